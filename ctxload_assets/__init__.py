@@ -1,0 +1,1 @@
+"""ctxload: load tests learned from access logs and tailored to a context."""

@@ -1,0 +1,1 @@
+"""Sessions in; endpoints, groups, behavior models and intensity out."""
