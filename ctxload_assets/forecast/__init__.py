@@ -1,0 +1,1 @@
+"""Past load and facets in, future load and its uncertainty out."""

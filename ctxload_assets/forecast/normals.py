@@ -1,0 +1,35 @@
+"""The seasonal normal of a numeric facet: what it usually is at that time of the year and of the day."""
+
+import numpy as np
+import polars as pl
+
+from ctxload_assets.forecast.problem import DAY, HOUR, Floats, divide
+from ctxload_assets.forecast.steps import wall_clock
+
+YEAR_DAYS = 365
+SEASON_DAYS = 10.0
+
+
+def seasonal_normal(times: pl.Series, values: pl.Series) -> pl.Series:
+    """`values` with each null replaced by its normal. They stay null only if no value is known.
+
+    The normal is the mean of the known values near that day of the year, plus the usual offset of that
+    hour of the day. A season that was never seen takes the nearest one that was.
+    """
+    numbers = values.cast(pl.Float64).fill_nan(None)
+    if numbers.null_count() in (0, len(numbers)):
+        return numbers
+    known = numbers.is_not_null().to_numpy()
+    seen = numbers.to_numpy()[known]
+    wall = wall_clock(times)
+    day = (wall / DAY % 365.2425).astype(np.intp) % YEAR_DAYS
+    hour = wall % DAY // HOUR
+
+    apart = np.abs(np.arange(YEAR_DAYS)[:, None] - np.arange(YEAR_DAYS))
+    nearness = np.exp(-np.minimum(apart, YEAR_DAYS - apart) / SEASON_DAYS)
+    sums, counts = (np.bincount(day[known], weights, YEAR_DAYS) for weights in (seen, None))
+    of_day: Floats = nearness @ sums / (nearness @ counts)
+    offsets = seen - of_day[day[known]]
+    of_hour = divide(np.bincount(hour[known], offsets, 24), np.bincount(hour[known], minlength=24) * 1.0)
+    normal = np.clip(of_day[day] + of_hour[hour], seen.min(), seen.max())
+    return numbers.fill_null(pl.Series(normal))
