@@ -23,7 +23,7 @@ class CtxloadError(Exception):
         self.cause, self.place, self.hint = cause, place, hint
 
 
-class InputError(CtxloadError):
+class InputError(CtxloadError, ValueError):
     """Something that the user wrote or pointed at is wrong."""
 
     status = Exit.BAD_INPUT
