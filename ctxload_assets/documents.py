@@ -184,17 +184,19 @@ class Document:
         for part in problem["loc"]:
             if (*path, _key(part)) in self._lines:
                 path = (*path, _key(part))
-        key = next((part for part in reversed(problem["loc"]) if isinstance(part, str)), "the file")
-        value, kind = problem["input"], problem["type"]
-        if isinstance(value, _UnknownKey):
-            text = f"unknown key {key!r}. {suggest(key, value.known)}"
-        elif kind == "missing":
-            text = f"{key!r} is missing. Add it."
-        elif kind == "value_error":
-            text = str(problem["ctx"]["error"])
-        elif kind in ("model_type", "dict_type"):
-            text = f"{key} must be written as `key: value` lines."
-        else:
-            got = f", not {value[:60]!r}" if isinstance(value, str) else ""
-            text = f"{key}: {problem['msg'].replace('Input', 'the value').replace('tuple', 'list')}{got}."
-        return f"{self.source.name}:{self._lines.get(path, 1)}: {text}"
+        return f"{self.source.name}:{self._lines.get(path, 1)}: {describe_problem(problem)}"
+
+
+def describe_problem(problem: ErrorDetails) -> str:
+    key = next((part for part in reversed(problem["loc"]) if isinstance(part, str)), "the top level")
+    value, kind = problem["input"], problem["type"]
+    if isinstance(value, _UnknownKey):
+        return f"unknown key {key!r}. {suggest(key, value.known)}"
+    if kind == "missing":
+        return f"{key!r} is missing. Add it."
+    if kind == "value_error":
+        return str(problem["ctx"]["error"])
+    if kind in ("model_type", "dict_type"):
+        return f"{key} must be written as `key: value` pairs."
+    got = f", not {value[:60]!r}" if isinstance(value, str) else ""
+    return f"{key}: {problem['msg'].replace('Input', 'the value').replace('tuple', 'list')}{got}."

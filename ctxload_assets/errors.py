@@ -1,6 +1,7 @@
 """Errors that name the place, the cause and the fix, and the exit statuses that go with them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from enum import IntEnum
 
@@ -13,20 +14,32 @@ class Exit(IntEnum):
 
 
 class CtxloadError(Exception):
-    """A failure that the user can act on, shown without a traceback."""
+    """A failure that the user can act on, shown without a traceback.
+
+    `private` quotes raw log lines, so only the user's own terminal shows it.
+    """
 
     status = Exit.FAULT
 
-    def __init__(self, cause: str, *, place: object = None, hint: str | None = None) -> None:
+    def __init__(self, cause: str, *, place: object = None, hint: str | None = None, private: str = "") -> None:
         text = f"{place}: {cause}" if place else cause
         super().__init__(f"{text}. {hint}" if hint else text)
-        self.cause, self.place, self.hint = cause, place, hint
+        self.cause, self.place, self.hint, self.private = cause, place, hint, private
 
 
 class InputError(CtxloadError, ValueError):
     """Something that the user wrote or pointed at is wrong."""
 
     status = Exit.BAD_INPUT
+
+
+@contextmanager
+def naming(place: object) -> Iterator[None]:
+    """Give errors that do not know their place this one."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(error.cause, place=error.place or place, hint=error.hint, private=error.private) from None
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

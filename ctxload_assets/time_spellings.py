@@ -57,7 +57,7 @@ def _on_clock(naive: pl.Expr, zone: str) -> pl.Expr:
 
 def _common_log(_: str) -> pl.Expr:
     # Polars reads %z five times slower than this arithmetic.
-    offset = _TEXT.str.slice(21).cast(pl.Int64, strict=False)
+    offset = _TEXT.str.slice(20).str.strip_prefix(" ").cast(pl.Int64, strict=False)
     minutes = offset.sign() * (offset.abs() // 100 * 60 + offset.abs() % 100)
     return _naive(_TEXT.str.slice(0, 20), "%d/%b/%Y:%H:%M:%S").dt.epoch("ms") - minutes * 60_000
 
@@ -75,6 +75,7 @@ _QUICK_WAYS: tuple[Callable[[str], pl.Expr], ...] = (
     lambda _: _naive(_TEXT, "%Y-%m-%dT%H:%M:%S%.f%#z").dt.epoch("ms"),
     lambda zone: _on_clock(_naive(_TEXT, "%Y-%m-%dT%H:%M:%S%.f"), zone),
     lambda zone: _on_clock(_naive(_TEXT, "%Y-%m-%d %H:%M:%S%.f"), zone),
+    lambda zone: _on_clock(_naive(_TEXT, "%d/%b/%Y:%H:%M:%S%.f"), zone),
     _epoch,
 )
 

@@ -1,0 +1,122 @@
+"""Facets as intervals of time with a value."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from ctxload_assets.errors import InputError, suggest
+from ctxload_assets.tabular import column_key
+
+Kind = Literal["boolean", "numeric", "string"]
+MAX_FACETS = 200
+SCHEMA = pl.Schema(
+    {
+        "facet": pl.String(),
+        "kind": pl.String(),
+        "start": pl.Int64(),
+        "end": pl.Int64(),
+        "number": pl.Float64(),
+        "text": pl.String(),
+    }
+)
+_OCCASIONAL = 0.3
+
+
+@dataclass(frozen=True)
+class Facets:
+    """Per facet, sorted intervals of epoch milliseconds that do not overlap.
+
+    A Boolean is stored as the number 0 or 1. Names and texts are in lower case.
+    """
+
+    rows: pl.DataFrame = field(default_factory=SCHEMA.to_frame)
+
+    @classmethod
+    def of(cls, parts: Iterable[pl.DataFrame]) -> "Facets":
+        """Where intervals of a facet overlap, the later row holds."""
+        rows = pl.concat([SCHEMA.to_frame(), *(part.select(SCHEMA.names()).cast(SCHEMA) for part in parts)])
+        facets = sorted(rows.partition_by("facet"), key=lambda facet: facet["facet"][0])
+        if len(facets) > MAX_FACETS:
+            raise InputError(f"{len(facets)} facets are more than the limit of {MAX_FACETS}")
+        return cls(pl.concat([SCHEMA.to_frame(), *map(_flatten, facets)]))
+
+    @cached_property
+    def _by_name(self) -> dict[str, pl.DataFrame]:
+        return {facet["facet"][0]: facet for facet in self.rows.partition_by("facet")}
+
+    @property
+    def kinds(self) -> dict[str, Kind]:
+        return {name: facet["kind"][0] for name, facet in self._by_name.items()}
+
+    def resolve(self, name: str, place: object = None) -> str:
+        if column_key(name) not in self._by_name:
+            hint = suggest(name, self._by_name) if self._by_name else "Add facets with `ctxload context add FILE`."
+            raise InputError(f"unknown facet {name!r}", place=place, hint=hint)
+        return column_key(name)
+
+    def intervals(self, name: str) -> pl.DataFrame:
+        return self._by_name[name]
+
+    def values(self, name: str, times: pl.Series) -> pl.Series:
+        """Outside its intervals a Boolean is false, a text is null, and a number is unknown (null).
+
+        A number that is set only now and then, such as a discount, is 0 outside them.
+        """
+        facet, ms = self._by_name[name], times.dt.epoch("ms").to_numpy()
+        row = np.searchsorted(facet["start"].to_numpy(), ms, side="right") - 1
+        inside = (row >= 0) & (ms < facet["end"].to_numpy()[row])
+        kind = facet["kind"][0]
+        values = facet["text" if kind == "string" else "number"].gather(row.clip(0)).set(pl.Series(~inside), None)
+        if kind == "boolean":
+            values = values.fill_null(0) > 0
+        elif kind == "numeric" and self.is_occasional(name):
+            values = values.fill_null(0)
+        return values.alias(name)
+
+    def is_occasional(self, name: str) -> bool:
+        facet = self._by_name[name]
+        return bool((facet["end"] - facet["start"]).sum() < _OCCASIONAL * (facet["end"][-1] - facet["start"][0]))
+
+    def at(self, times: pl.Series) -> pl.DataFrame:
+        """One column per facet, and one row per time."""
+        return pl.DataFrame([self.values(name, times) for name in self._by_name])
+
+    def without(self, name: str, start: int, end: int) -> "Facets":
+        hole = self._by_name[name].head(1).with_columns(start=start, end=end, number=None, text=None)
+        return Facets.of([self.rows, hole])
+
+    def table(self) -> pl.DataFrame:
+        """The intervals as users query them."""
+        moment = pl.Datetime("ms", "UTC")
+        return self.rows.cast({"start": moment, "end": moment}).rename({"start": "start_time", "end": "end_time"})
+
+
+def _flatten(facet: pl.DataFrame) -> pl.DataFrame:
+    """A row without a value erases what lies under it."""
+    kinds = set(facet["kind"])
+    # A flag that one source writes as true and another as 1 is the same facet.
+    if kinds == {"boolean", "numeric"} and facet["number"].is_in([0.0, 1.0]).all():
+        facet = facet.with_columns(kind=pl.lit("boolean"))
+    elif len(kinds) > 1:
+        raise InputError(
+            f"facet {facet['facet'][0]!r} has both {' and '.join(sorted(kinds))} values",
+            hint="Rename one of them, or remove the stored one with `ctxload context remove`.",
+        )
+    edges = np.unique(np.concatenate([facet["start"].to_numpy(), facet["end"].to_numpy()]))
+    first, last = (np.searchsorted(edges, facet[name].to_numpy()) for name in ("start", "end"))
+    winner = np.full(len(edges) - 1, -1)
+    narrow = last - first == 1
+    np.maximum.at(winner, first[narrow], np.flatnonzero(narrow))
+    for row in np.flatnonzero(~narrow):
+        np.maximum(winner[first[row] : last[row]], row, out=winner[first[row] : last[row]])
+    held = np.flatnonzero(winner >= 0)
+    pieces = facet[winner[held]].with_columns(start=edges[held], end=edges[held + 1])
+    pieces = pieces.filter(pl.col("number").is_not_null() | pl.col("text").is_not_null())
+    same = pl.all_horizontal(pl.col("number", "text").eq_missing(pl.col("number", "text").shift()))
+    run = (~same | pl.col("start").ne_missing(pl.col("end").shift())).cum_sum().alias("run")
+    merged = pieces.group_by(run, maintain_order=True).agg(pl.exclude("end").first(), pl.col("end").last())
+    return merged.select(SCHEMA.names())

@@ -1,0 +1,27 @@
+"""Groups named after what they do."""
+
+import re
+from collections.abc import Collection, Sequence
+
+NOISE = -1
+NOISE_NAME = "noise"
+
+
+def word_for(template: str) -> str:
+    """
+    >>> word_for("/shop/Basket.html"), word_for("/product/{id}"), word_for("/")
+    ('basket', 'product', 'home')
+    """
+    fixed = [part for part in template.split("/") if part and "{" not in part]
+    if not fixed:
+        return "page" if "{" in template else "home"
+    stem = re.sub(r"\.[a-z]{2,5}$|%[0-9a-f]{2}", "", fixed[-1].lower())
+    return re.sub(r"[\W_]+", "_", stem)[:20].strip("_") or "page"
+
+
+def name_group(templates: Sequence[str], taken: Collection[str]) -> str:
+    """A name from the group's most telling endpoints, which come first in `templates`."""
+    words = list(dict.fromkeys(map(word_for, templates)))
+    names = ["-".join(words[:2]), "-".join(words[:3])]
+    names += [f"{names[0]}-{number}" for number in range(2, len(taken) + 4)]
+    return next(name for name in names if name not in taken and name != NOISE_NAME and not name.isdigit())

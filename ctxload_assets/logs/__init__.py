@@ -1,0 +1,1 @@
+"""Log files in, requests out: formats, accounting, and never counting a line twice."""

@@ -1,0 +1,1 @@
+"""One module per family of log formats. `catalog` names them and recognises them."""

@@ -1,0 +1,1 @@
+"""Requests in; the kept ones, their sessions and their endpoints out."""
