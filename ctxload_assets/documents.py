@@ -45,6 +45,10 @@ class Tagged(NamedTuple):
     value: Any
 
 
+class Unquoted(str):
+    """A scalar written without quotes, which a JSON body may take for a number or a truth value."""
+
+
 class _UnknownKey(NamedTuple):
     known: list[str]
 
@@ -91,7 +95,8 @@ def listed(value: Any) -> Any:
 Number = Annotated[float, BeforeValidator(_decimal_comma)]
 Moment = Annotated[datetime, PlainValidator(_moment)]
 Span = Annotated[
-    Duration, PlainValidator(lambda value: value if isinstance(value, Duration) else Duration.parse(str(value)))
+    Duration,
+    PlainValidator(lambda value: value if isinstance(value, Duration) else Duration.parse(str(value))),
 ]
 Texts = Annotated[tuple[str, ...], BeforeValidator(listed)]
 M = TypeVar("M", bound=BaseModel)
@@ -135,14 +140,17 @@ class Document:
         self._values_left -= 1
         if self._values_left < 0 or len(path) > MAX_YAML_DEPTH:
             limits = f"{self._max_values:,} values and {MAX_YAML_DEPTH} levels"
-            raise InputError(f"with aliases expanded, it passes the limits of {limits}", place=self.source.name)
+            raise InputError(
+                f"with aliases expanded, it passes the limits of {limits}", place=self.source.name
+            )
         value: Any
         if isinstance(node, yaml.MappingNode):
             value = self._read_mapping(node, path)
         elif isinstance(node, yaml.SequenceNode):
             value = [self._read(item, (*path, str(index))) for index, item in enumerate(node.value)]
         else:
-            value = None if node.tag == _CORE_TAG + "null" else node.value
+            text = node.value if getattr(node, "style", None) else Unquoted(node.value)
+            value = None if node.tag == _CORE_TAG + "null" else text
             self._words.setdefault(_key(value), line)
         if node.tag.startswith(_CORE_TAG) and "python" not in node.tag:
             return value

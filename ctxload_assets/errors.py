@@ -21,7 +21,9 @@ class CtxloadError(Exception):
 
     status = Exit.FAULT
 
-    def __init__(self, cause: str, *, place: object = None, hint: str | None = None, private: str = "") -> None:
+    def __init__(
+        self, cause: str, *, place: object = None, hint: str | None = None, private: str = ""
+    ) -> None:
         text = f"{place}: {cause}" if place else cause
         super().__init__(f"{text}. {hint}" if hint else text)
         self.cause, self.place, self.hint, self.private = cause, place, hint, private
@@ -39,7 +41,9 @@ def naming(place: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(error.cause, place=error.place or place, hint=error.hint, private=error.private) from None
+        raise InputError(
+            error.cause, place=error.place or place, hint=error.hint, private=error.private
+        ) from None
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Self
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -105,8 +106,55 @@ class ForecastSettings(Model):
     total_only: bool = False
 
 
+def http_url(text: str) -> str:
+    parts = urlsplit(text)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise InputError(f"{text!r} is not an HTTP address", hint="Write it like http://localhost:8080.")
+    return text
+
+
+Url = Annotated[str, AfterValidator(http_url)]
+
+
+class Influx(Model):
+    url: Url
+    database: str
+    org: str = "-"
+    token_env: str | None = None
+
+
+class InfluxFacet(Model):
+    measurement: str
+    field: str = "value"
+    tags: dict[str, str] = Field(default_factory=dict)
+
+
+def _measurement(value: Any) -> Any:
+    return {"measurement": value} if isinstance(value, str) else value
+
+
 class ContextSettings(Model):
     files: Texts = ()
+    holidays: Texts = ()
+    influxdb: dict[str, Annotated[InfluxFacet, BeforeValidator(_measurement)]] = Field(default_factory=dict)
+
+
+class PrometheusQuery(Model):
+    url: Url
+    query: str
+
+
+class Metric(Model):
+    url: Url | None = None
+    prometheus: PrometheusQuery | None = None
+    influxdb: str | None = None
+    command: str | tuple[str, ...] | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if len(self.model_fields_set) != 1:
+            raise InputError("a metric needs one of `url`, `prometheus`, `influxdb` and `command`")
+        return self
 
 
 def _sources(value: Any) -> Any:
@@ -124,7 +172,24 @@ class Settings(Model):
     privacy: Privacy = Field(default_factory=lambda: Privacy.model_validate({}))
     forecast: ForecastSettings = Field(default_factory=ForecastSettings)
     context: ContextSettings = Field(default_factory=ContextSettings)
-    metrics: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    influxdb: Influx | None = None
+    export_to_influxdb: bool = False
+    annotations: str | None = None
+    scenarios: Texts = ()
+    metrics: dict[str, Metric] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _influxdb_is_named(self) -> Self:
+        used = (
+            self.context.influxdb
+            or self.export_to_influxdb
+            or any(one.influxdb for one in self.metrics.values())
+        )
+        if used and self.influxdb is None:
+            raise InputError(
+                "InfluxDB is used but not named", hint="Add `influxdb: {url: ..., database: ...}`."
+            )
+        return self
 
 
 def project_folder(given: Path | None = None) -> Path:

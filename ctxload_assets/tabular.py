@@ -75,16 +75,19 @@ class Table:
         return values
 
 
-def read_table(path: Path, anchors: Sequence[str] = TIME_COLUMNS) -> Table:
-    """Read the table whose header has one of the `anchors` and at least one more column."""
+def read_table(path: Path, anchors: Sequence[str] | None = TIME_COLUMNS) -> Table:
+    """Read the table whose header has one of the `anchors` and at least one more column.
+
+    Without anchors, the header is the first row with several columns, or else the first row.
+    """
     lines = read_text(path, MAX_TABLE_BYTES).split("\n")
-    found = find_header(lines, lambda keys: sum(map(bool, keys)) > 1 and any(key in anchors for key in keys))
+    found = find_header(
+        lines, lambda keys: sum(map(bool, keys)) > 1 and bool(set(keys) & set(anchors or keys))
+    )
+    found = found or (None if anchors else find_header(lines, any))
     if found is None:
-        raise InputError(
-            "found no header row",
-            place=path,
-            hint=f"It needs a column named {anchors[0]!r} and one more, within the first {HEADER_WITHIN} lines.",
-        )
+        needs = f"It needs a column named {anchors[0]!r} and one more." if anchors else "The file is empty."
+        raise InputError(f"found no header row in the first {HEADER_WITHIN} lines", place=path, hint=needs)
     start, separator, header = found
     named = [column_key(name) for name in header if name]
     if repeated := [key for key in named if named.count(key) > 1]:

@@ -14,6 +14,7 @@ from ctxload_assets.errors import InputError, suggest
 
 if TYPE_CHECKING:
     import polars as pl
+    from numpy.typing import ArrayLike
 
 DateOrder = Literal["day-first", "month-first"]
 DAY_MS = 86_400_000
@@ -54,6 +55,13 @@ def week_of(ms: int, zone: str) -> date:
 def week_bounds(week: date, zone: str) -> tuple[int, int]:
     start, end = (to_ms(datetime.combine(day, time(), ZoneInfo(zone))) for day in (week, week + WEEK))
     return start, end
+
+
+def moments(ms: ArrayLike, zone: str) -> pl.Series:
+    """Epoch milliseconds as times on the zone's clock."""
+    import polars as pl
+
+    return pl.Series("time", ms, pl.Int64).cast(pl.Datetime("ms", "UTC")).dt.convert_time_zone(zone)  # type: ignore[arg-type]
 
 
 def parse_times(
@@ -143,6 +151,17 @@ class Duration:
     def total_seconds(self) -> float:
         """The length without a calendar, at 30 days to the month."""
         return (30 * self.months + self.days) * 86_400 + self.seconds
+
+    def __neg__(self) -> Duration:
+        return Duration(-self.months, -self.days, -self.seconds)
+
+    def __str__(self) -> str:
+        years, months = divmod(self.months, 12)
+        hours, rest = divmod(self.seconds, 3600)
+        parts = {"year": years, "month": months, "day": self.days, "hour": hours}
+        parts |= {"minute": rest // 60, "second": rest % 60}
+        said = [f"{amount:g} {unit}{'s' * (amount != 1)}" for unit, amount in parts.items() if amount]
+        return " ".join(said) or "0 seconds"
 
     def after(self, moment: datetime) -> datetime:
         on_the_clock = moment + relativedelta(months=self.months) + timedelta(days=self.days)

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from ctxload_assets.errors import InputError, suggest
-from ctxload_assets.tabular import column_key
+from ctxload_assets.tabular import column_key, numbers
 
 Kind = Literal["boolean", "numeric", "string"]
 MAX_FACETS = 200
@@ -23,6 +23,7 @@ SCHEMA = pl.Schema(
         "text": pl.String(),
     }
 )
+TRUTHS = {"true": True, "yes": True, "wahr": True, "false": False, "no": False, "falsch": False}
 _OCCASIONAL = 0.3
 
 
@@ -54,7 +55,11 @@ class Facets:
 
     def resolve(self, name: str, place: object = None) -> str:
         if column_key(name) not in self._by_name:
-            hint = suggest(name, self._by_name) if self._by_name else "Add facets with `ctxload context add FILE`."
+            hint = (
+                suggest(name, self._by_name)
+                if self._by_name
+                else "Add facets with `ctxload context add FILE`."
+            )
             raise InputError(f"unknown facet {name!r}", place=place, hint=hint)
         return column_key(name)
 
@@ -70,16 +75,39 @@ class Facets:
         row = np.searchsorted(facet["start"].to_numpy(), ms, side="right") - 1
         inside = (row >= 0) & (ms < facet["end"].to_numpy()[row])
         kind = facet["kind"][0]
-        values = facet["text" if kind == "string" else "number"].gather(row.clip(0)).set(pl.Series(~inside), None)
+        values = (
+            facet["text" if kind == "string" else "number"].gather(row.clip(0)).set(pl.Series(~inside), None)
+        )
         if kind == "boolean":
             values = values.fill_null(0) > 0
         elif kind == "numeric" and self.is_occasional(name):
             values = values.fill_null(0)
         return values.alias(name)
 
+    def present(self, name: str, times: pl.Series) -> pl.Series:
+        """Whether the facet is true, has a text, or has a number that is not an occasional one's 0."""
+        values = self.values(name, times)
+        if values.dtype == pl.Boolean:
+            return values
+        return values != 0 if values.dtype.is_numeric() and self.is_occasional(name) else values.is_not_null()
+
+    def parse_value(self, name: str, text: str, place: object = None) -> bool | float | str:
+        kind, word = self.kinds[name], text.strip().lower()
+        if kind == "string":
+            if word not in (known := self._by_name[name]["text"].unique().sort().to_list()):
+                raise InputError(f"facet {name!r} is never {text!r}", place=place, hint=suggest(word, known))
+            return word
+        number = float(TRUTHS[word]) if word in TRUTHS else numbers(pl.Series([word]), place=place)[0]
+        if number is None or (kind == "boolean" and number not in (0, 1)):
+            wanted = "true or false" if kind == "boolean" else "a number"
+            raise InputError(f"facet {name!r} cannot be {text!r}", place=place, hint=f"It is {wanted}.")
+        return bool(number) if kind == "boolean" else number
+
     def is_occasional(self, name: str) -> bool:
         facet = self._by_name[name]
-        return bool((facet["end"] - facet["start"]).sum() < _OCCASIONAL * (facet["end"][-1] - facet["start"][0]))
+        return bool(
+            (facet["end"] - facet["start"]).sum() < _OCCASIONAL * (facet["end"][-1] - facet["start"][0])
+        )
 
     def at(self, times: pl.Series) -> pl.DataFrame:
         """One column per facet, and one row per time."""
@@ -92,7 +120,9 @@ class Facets:
     def table(self) -> pl.DataFrame:
         """The intervals as users query them."""
         moment = pl.Datetime("ms", "UTC")
-        return self.rows.cast({"start": moment, "end": moment}).rename({"start": "start_time", "end": "end_time"})
+        return self.rows.cast({"start": moment, "end": moment}).rename(
+            {"start": "start_time", "end": "end_time"}
+        )
 
 
 def _flatten(facet: pl.DataFrame) -> pl.DataFrame:

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import polars as pl
 
-from ctxload_assets.context.facets import Facets
+from ctxload_assets.context.calendars import MAX_CALENDAR_BYTES, read_calendar
+from ctxload_assets.context.facets import TRUTHS, Facets
 from ctxload_assets.context.records import read_records
 from ctxload_assets.context.series import facet_rows, series_rows
 from ctxload_assets.documents import read_text
 from ctxload_assets.errors import InputError, naming
 from ctxload_assets.tabular import MAX_TABLE_BYTES, TIME_COLUMNS, Table, is_blank, numbers, read_table
 
-TRUTHS = {"true": True, "yes": True, "wahr": True, "false": False, "no": False, "falsch": False}
 _FROM, _TO = ("from", "start", "start_time"), ("to", "end", "until", "end_time")
 
 
@@ -20,6 +20,8 @@ def read_facets(path: Path, zone: str) -> Facets:
     with naming(path):
         if path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
             facets = read_records(read_text(path, MAX_TABLE_BYTES), zone)
+        elif path.suffix.lower() in (".ics", ".ical"):
+            facets = read_calendar(read_text(path, MAX_CALENDAR_BYTES), path.stem, zone)
         else:
             facets = Facets.of(_table_rows(read_table(path, (*TIME_COLUMNS, *_FROM)), zone))
         if facets.rows.is_empty():

@@ -51,7 +51,10 @@ def read_records(text: str, zone: str) -> Facets:
     spans = [record for record in records if record.time is None]
     points = [record for record in records if record.time is not None]
     times = _times([record.time for record in points], zone)
-    starts, ends = _times([record.start for record in spans], zone), _times([record.end for record in spans], zone)
+    starts, ends = (
+        _times([record.start for record in spans], zone),
+        _times([record.end for record in spans], zone),
+    )
     if (ends <= starts).any():
         start: datetime = starts.filter(ends <= starts)[0]
         raise InputError(f"the record from {start:%Y-%m-%d %H:%M} does not end after it starts")
@@ -76,12 +79,16 @@ def _times(given: list[_Time | None], zone: str) -> pl.Series:
     texts = pl.Series([str(time) for time in given], dtype=pl.String)
     times = parse_times(texts, zone)
     if times.has_nulls():
-        raise InputError(f"{texts.filter(times.is_null())[0]!r} is not a time", hint="Write it like 2025-11-28T09:00.")
+        raise InputError(
+            f"{texts.filter(times.is_null())[0]!r} is not a time", hint="Write it like 2025-11-28T09:00."
+        )
     return times
 
 
 def _columns(records: list[Record]) -> list[tuple[str, pl.Series]]:
-    flags = [one.boolean if isinstance(one.boolean, dict) else dict.fromkeys(one.boolean, True) for one in records]
+    flags = [
+        one.boolean if isinstance(one.boolean, dict) else dict.fromkeys(one.boolean, True) for one in records
+    ]
     sections: list[tuple[list[dict[str, object]], type[pl.DataType]]] = [
         (flags, pl.Boolean),  # type: ignore[list-item]
         ([dict(record.string) for record in records], pl.String),

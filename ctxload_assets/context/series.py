@@ -30,7 +30,9 @@ def facet_rows(name: str, starts: pl.Series, ends: pl.Series, values: pl.Series)
 def series_rows(name: str, times: pl.Series, values: pl.Series) -> pl.DataFrame:
     """Rows for values that have only a time. A measurement's gaps do not shorten its step."""
     measured = values.dtype.is_numeric()
-    clock = (times.filter(values.is_not_null()) if measured else times).dt.replace_time_zone(None).unique().sort()
+    clock = (
+        (times.filter(values.is_not_null()) if measured else times).dt.replace_time_zone(None).unique().sort()
+    )
     steps = clock.diff().drop_nulls().dt.total_milliseconds()
     usual = int(steps.mode().sort()[0]) if len(steps) else 0
     regular = 2 * (steps == usual).sum() > max(len(steps), 2)

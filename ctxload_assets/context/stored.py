@@ -8,6 +8,8 @@ from ctxload_assets.store.files import read_parquet, replacing, write_parquet
 from ctxload_assets.store.store import Store
 
 ADDED = "added"
+# Where sources overlap, the later one holds, so what is added by hand corrects all others.
+SOURCES = ("holidays", "influxdb", "files", ADDED)
 
 
 def _path(store: Store, source: str) -> Path:
@@ -15,13 +17,13 @@ def _path(store: Store, source: str) -> Path:
 
 
 def load_sources(store: Store) -> dict[str, Facets]:
-    """What was added by hand comes last, so that it corrects the other sources."""
-    names = sorted((path.stem for path in store.root.glob("context/*.parquet")), key=lambda name: (name == ADDED, name))
-    return {name: Facets(read_parquet(_path(store, name))) for name in names}
+    paths = {name: _path(store, name) for name in SOURCES}
+    return {name: Facets(read_parquet(path)) if path.exists() else Facets() for name, path in paths.items()}
 
 
-def load_facets(store: Store) -> Facets:
-    return Facets.of(source.rows for source in load_sources(store).values())
+def load_facets(store: Store, fresh: Mapping[str, Facets] | None = None) -> Facets:
+    """All stored facets, with `fresh` ones in the place of their sources'."""
+    return Facets.of(source.rows for source in {**load_sources(store), **(fresh or {})}.values())
 
 
 def save_sources(store: Store, changed: Mapping[str, Facets]) -> bool:
@@ -30,15 +32,10 @@ def save_sources(store: Store, changed: Mapping[str, Facets]) -> bool:
     The caller holds the store's write lock.
     """
     stored = load_sources(store)
-    changed = {name: new for name, new in changed.items() if not new.rows.equals(stored.get(name, Facets()).rows)}
+    changed = {name: new for name, new in changed.items() if not new.rows.equals(stored[name].rows)}
     if changed:
-        Facets.of(source.rows for source in (stored | changed).values())
+        load_facets(store, changed)
     for name, facets in changed.items():
         with replacing(_path(store, name)) as draft:
             write_parquet(draft, facets.rows)
     return bool(changed)
-
-
-def add_facets(store: Store, new: Facets) -> None:
-    with store.writing():
-        save_sources(store, {ADDED: Facets.of([load_sources(store).get(ADDED, Facets()).rows, new.rows])})

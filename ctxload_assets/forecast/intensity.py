@@ -1,29 +1,41 @@
 """The forecast of a project's intensity, by the minute."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from ctxload_assets.forecast.forecasters import choose
-from ctxload_assets.forecast.problem import MINUTE, Floats, Problem
-from ctxload_assets.forecast.steps import FacetsAt, Grid, wall_clock
-from ctxload_assets.groups.intensity import MEASURES, Intensity, Measure
+from ctxload_assets.forecast.history import History
+from ctxload_assets.forecast.outlook import Outlook
+from ctxload_assets.forecast.problem import MINUTE, Floats
+from ctxload_assets.forecast.steps import FacetsAt
+from ctxload_assets.groups.intensity import Intensity, Measure
+
+# Requests lead, because every group with load has them, and some have no users.
+_ORDER: tuple[Measure, ...] = ("requests", "users", "arrivals")
 
 
 @dataclass(frozen=True)
 class IntensityForecast:
+    """`expected` has a row per wanted minute. The first call of a method runs the backtests."""
+
     expected: Intensity
     notes: tuple[str, ...]
+    _outlook: Outlook = field(repr=False)
 
     def band(self, measure: Measure) -> tuple[Floats, Floats]:
-        total = self.expected.total(measure)
-        return total * 0.7, total * 1.3
+        """For each row, the range in which the real total lies 80% of the time."""
+        return self._outlook.band(_ORDER.index(measure))
 
     def uplift(self, rows: NDArray[np.intp], measure: Measure, quantile: float, confidence: float) -> float:
-        return 1.3
+        """The factor, at least 1, that lifts the expected total's `quantile` over `rows` to the real one.
+
+        It is enough with probability `confidence`. The quantile 1.0 is the maximum.
+        """
+        return self._outlook.uplift(rows, _ORDER.index(measure), quantile, confidence)
 
 
 def forecast_intensity(
@@ -35,14 +47,14 @@ def forecast_intensity(
     custom: Mapping[str, str] = {},
     total_only: bool = False,
 ) -> IntensityForecast:
-    method = choose(forecaster, custom)
-    past, future = wall_clock(history.time), wall_clock(wanted)
-    grid = Grid(int(past.min()) // method.step * method.step, method.step, MINUTE)
-    parts = []
-    for measure in MEASURES:
-        load = grid.gather(past, history.of(measure))
-        horizon = max(1, int(grid.index(future).max()) + 1 - len(load))
-        values = method.predict(Problem(grid.start, grid.step, load, horizon, pl.DataFrame()))
-        edges = np.zeros(len(load) + horizon, dtype=np.bool_)
-        parts.append(grid.spread(values, len(load), future, edges).astype(np.float32))
-    return IntensityForecast(Intensity(wanted, history.groups, *parts), ())
+    """Forecast the `wanted` minutes, which ascend and lie after the history.
+
+    `facets_at` gives a column per facet for any times, past or future. `custom` maps names of forecasters
+    to sktime specifications. With `total_only`, the groups keep their shares of the latest week.
+    """
+    counted = History(history.time, MINUTE, tuple(history.of(measure) for measure in _ORDER))
+    outlook = Outlook(counted, facets_at, wanted, choose(forecaster, custom), total_only=total_only)
+    requests, users, arrivals = (measure.astype(np.float32, copy=False) for measure in outlook.expected)
+    return IntensityForecast(
+        Intensity(wanted, history.groups, users, arrivals, requests), outlook.notes, outlook
+    )

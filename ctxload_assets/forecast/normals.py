@@ -1,10 +1,12 @@
 """The seasonal normal of a numeric facet: what it usually is at that time of the year and of the day."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
-from ctxload_assets.forecast.problem import DAY, HOUR, Floats, divide
-from ctxload_assets.forecast.steps import wall_clock
+from ctxload_assets.forecast.problem import DAY, HOUR, Floats, Problem, divide
+from ctxload_assets.forecast.steps import on_clock, wall_clock
 
 YEAR_DAYS = 365
 SEASON_DAYS = 10.0
@@ -33,3 +35,10 @@ def seasonal_normal(times: pl.Series, values: pl.Series) -> pl.Series:
     of_hour = divide(np.bincount(hour[known], offsets, 24), np.bincount(hour[known], minlength=24) * 1.0)
     normal = np.clip(of_day[day] + of_hour[hour], seen.min(), seen.max())
     return numbers.fill_null(pl.Series(normal))
+
+
+def with_normals(problem: Problem) -> Problem:
+    """The problem with its unknown numeric facets filled in."""
+    times = on_clock(problem.time, None)
+    filled = [seasonal_normal(times, facet) for facet in problem.facets if facet.dtype.is_numeric()]
+    return replace(problem, facets=problem.facets.with_columns(filled))

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ctxload_assets.forecast.problem import MINUTE, Floats, Times
+from ctxload_assets.forecast.problem import HOUR, MINUTE, Floats, Times
 
 FacetsAt = Callable[[pl.Series], pl.DataFrame]
 Load = NDArray[np.floating[Any]]
@@ -25,10 +25,12 @@ def wall_clock(times: pl.Series) -> Times:
 
 
 def on_clock(wall: Times, zone: str | None) -> pl.Series:
-    """Real times for wall-clock ones. A time that the clocks skipped becomes the one before it."""
-    naive = pl.Series("time", wall).cast(pl.Datetime("ms"))
-    zoned = naive.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
-    return zoned.forward_fill().backward_fill()
+    """Real times for wall-clock ones. A time that the clocks skipped becomes the one an hour later."""
+    naive = (pl.Series("time", times).cast(pl.Datetime("ms")) for times in (wall, wall + HOUR))
+    exact, later = (
+        each.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null") for each in naive
+    )
+    return exact.fill_null(later).forward_fill()
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,10 @@ from numpy.typing import NDArray
 from ctxload_assets.groups.features import OUTSIDE, sources
 from ctxload_assets.sessions.sessions import Sessions
 
-_THINK_BINS_PER_DOUBLING = 6
 # Each table's keys. Its other columns are sums: `count`, and for times `total_ms`.
 KEYS = {
     "transitions": ("group", "position", "source", "destination"),
-    "think_times": ("group", "source", "destination", "bin"),
+    "think_times": ("group", "stage", "source", "destination", "bin"),
     "urls": ("group", "endpoint", "method", "host", "url", "status", "made_up"),
 }
 Behavior = Mapping[str, pl.DataFrame]
@@ -32,6 +31,19 @@ def position_of(steps_done: NDArray[np.intp]) -> NDArray[np.int32]:
     return position
 
 
+def stages(lengths: NDArray[np.intp]) -> NDArray[np.int8]:
+    """Per step, for think times: its position up to 4-7, doubled, plus 1 if it is its session's last.
+
+    >>> stages(np.array([2, 3])).tolist()
+    [0, 3, 0, 2, 5]
+    """
+    ends = np.cumsum(lengths)
+    done = np.arange(lengths.sum()) - np.repeat(ends - lengths, lengths)
+    stage = (2 * position_of(np.minimum(done, 4))).astype(np.int8)
+    stage[ends - 1] += 1
+    return stage
+
+
 def count_behavior(sessions: Sessions, group_of: NDArray[np.int32], targets: pl.DataFrame) -> Behavior:
     """`targets` has each target's `endpoint` and its public `method, host, url, status, made_up`."""
     steps, firsts, lengths = sessions.steps, sessions.firsts, sessions.lengths
@@ -41,6 +53,7 @@ def count_behavior(sessions: Sessions, group_of: NDArray[np.int32], targets: pl.
         "duration",
         group=np.repeat(group_of, lengths),
         position=position_of(np.arange(len(steps)) - np.repeat(firsts, lengths)),
+        stage=stages(lengths),
         source=sources(endpoints, firsts),
         destination=endpoints,
         # Thinking starts when the response before has ended.
@@ -50,11 +63,11 @@ def count_behavior(sessions: Sessions, group_of: NDArray[np.int32], targets: pl.
         {"group": group_of, "position": position_of(lengths), "source": endpoints[firsts + lengths - 1]}
     ).with_columns(destination=pl.lit(OUTSIDE, pl.Int32))
     count = pl.len().cast(pl.Int64).alias("count")
-    bin_of = (pl.col("think").cast(pl.Float32).log1p() * (_THINK_BINS_PER_DOUBLING / np.log(2))).cast(pl.Int16)
+    # Bins of two significant digits keep the round values of timers and pollers apart from their neighbors.
+    width = (10 ** (pl.col("think").clip(10) + 0.5).log10().floor() // 10).cast(pl.Int32)
+    bin_of = (pl.col("think") // width * width).cast(pl.Int32)
     tables = {
-        "transitions": pl.concat(
-            part.group_by(KEYS["transitions"]).agg(count) for part in (rows, exits)
-        ),
+        "transitions": pl.concat(part.group_by(KEYS["transitions"]).agg(count) for part in (rows, exits)),
         "think_times": rows.filter(pl.col("position") > 0)
         .with_columns(bin=bin_of)
         .group_by(KEYS["think_times"])

@@ -10,6 +10,9 @@ SAMPLE = 6000
 _RESTARTS, _ROUNDS = 3, 25
 _RADIUS_QUANTILE = 0.99
 _MIN_NEW_RADIUS = 0.8
+# A session is over 1.41 from any center that it has nothing in common with.
+# A group that reached that far would swallow every new kind of user.
+_MAX_RADIUS = 1.2
 
 
 def sample_rows(count: int, size: int = SAMPLE) -> NDArray[np.intp]:
@@ -37,7 +40,7 @@ def _pairwise(samples: sparse.csr_array) -> NDArray[np.float32]:
 
 def _radius(squared: Floats, weights: Floats) -> float:
     quantile = np.quantile(squared, _RADIUS_QUANTILE, weights=weights, method="inverted_cdf")
-    return float(np.sqrt(max(quantile, 0)))
+    return float(min(np.sqrt(max(quantile, 0)), _MAX_RADIUS))
 
 
 def first_groups(samples: sparse.csr_array, k: int, outlier_quantile: float) -> tuple[Floats, Floats]:
@@ -60,7 +63,9 @@ def first_groups(samples: sparse.csr_array, k: int, outlier_quantile: float) -> 
     return centers[order], np.array(radii)
 
 
-def _spread_seeds(between: NDArray[np.float32], weights: Floats, k: int, rng: np.random.Generator) -> list[int]:
+def _spread_seeds(
+    between: NDArray[np.float32], weights: Floats, k: int, rng: np.random.Generator
+) -> list[int]:
     """Greedy k-means++ (Arthur and Vassilvitskii 2007): of a few draws, take the one that helps most."""
     seeds: list[int] = []
     gap = np.full(len(weights), between.max() + 1.0)

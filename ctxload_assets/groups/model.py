@@ -13,7 +13,7 @@ from ctxload_assets.groups.features import STATES, VISIT, Vectors, vectorize
 from ctxload_assets.groups.founding import SAMPLE, first_groups, new_group, sample_rows
 from ctxload_assets.groups.names import NOISE, name_group
 from ctxload_assets.sessions.endpoints import EMPTY_CATALOG, Catalog, Endpoint, endpoint_ids
-from ctxload_assets.sessions.sessions import Sessions, ranges
+from ctxload_assets.sessions.sessions import Sessions
 from ctxload_assets.settings import GroupSettings
 
 # A week moves an average center about this far towards its sessions, so that a group keeps its meaning.
@@ -37,7 +37,9 @@ class GroupModel:
         return {
             "endpoints": pl.DataFrame(endpoints, ["method", "template", "ruled"], orient="row"),
             "groups": self.groups,
-            "centers": pl.DataFrame({"row": row, "code": self.codes[column], "value": self.centers[row, column]}),
+            "centers": pl.DataFrame(
+                {"row": row, "code": self.codes[column], "value": self.centers[row, column]}
+            ),
         }
 
     @classmethod
@@ -48,7 +50,9 @@ class GroupModel:
         catalog = tuple(Endpoint(*row) for row in tables["endpoints"].iter_rows())
         return cls(catalog, tables["groups"], codes, centers)
 
-    def assign(self, sessions: Sessions, endpoint_of: NDArray[np.int32], tolerance: float) -> NDArray[np.int32]:
+    def assign(
+        self, sessions: Sessions, endpoint_of: NDArray[np.int32], tolerance: float
+    ) -> NDArray[np.int32]:
         """Each session's group id."""
         vectors = vectorize(sessions, endpoint_of, self.codes)
         rows = self._clusterer(vectors, tolerance).predict_many(vectors.matrix)
@@ -64,7 +68,9 @@ class GroupModel:
         if not len(sample):
             return self
         vectors = vectorize(sample, endpoint_ids(self.catalog, sample.targets), self.codes)
-        centers, radii = first_groups(vectors.matrix, min(settings.k, settings.max), settings.outlier_quantile)
+        centers, radii = first_groups(
+            vectors.matrix, min(settings.k, settings.max), settings.outlier_quantile
+        )
         model = replace(self, codes=vectors.codes, centers=np.zeros((0, len(vectors.codes))))
         for offset, (center, radius) in enumerate(zip(centers, radii, strict=True)):
             model = model._with_group(first_id + offset, week, center, radius, centers.mean(axis=0))
@@ -84,7 +90,9 @@ class GroupModel:
             center, radius, share = new_group(leftovers, model.groups["radius"].to_numpy())
             if share * leftovers.shape[0] < enough:
                 break
-            model = model._with_group(model.groups["group"][-1] + 1, week, center, radius, self._usual(vectors))
+            model = model._with_group(
+                model.groups["group"][-1] + 1, week, center, radius, self._usual(vectors)
+            )
             joined = model._clusterer(vectors, settings.radius_tolerance).predict_many(leftovers)
             leftovers = leftovers[joined == NOISE]
         return model
@@ -92,7 +100,9 @@ class GroupModel:
     def _usual(self, vectors: Vectors) -> Floats:
         return np.pad(self.centers.mean(axis=0), (0, len(vectors.codes) - len(self.codes)))
 
-    def _with_group(self, group: int, week: date, center: Floats, radius: float, usual: Floats) -> "GroupModel":
+    def _with_group(
+        self, group: int, week: date, center: Floats, radius: float, usual: Floats
+    ) -> "GroupModel":
         visits = np.flatnonzero((self.codes // STATES == VISIT) & (center > 0))
         visits = visits[center[visits] >= center[visits].max() / 4]
         telling = visits[np.argsort(usual[visits] - center[visits], kind="stable")]
@@ -109,7 +119,7 @@ def sample_of(weeks: Iterable[Sessions], total: int) -> Sessions:
     sessions_before = 0
     for week in weeks:
         chosen = sample_rows(len(week), -(-SAMPLE * len(week) // max(total, 1)))
-        rows = week.steps[ranges(week.firsts[chosen], week.lengths[chosen])]
+        rows = week.take(chosen).steps
         used, target = np.unique(rows["target"].to_numpy(), return_inverse=True)
         steps.append(
             rows.with_columns(pl.col("session") + sessions_before, target=target + sum(map(len, targets)))

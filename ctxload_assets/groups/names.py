@@ -1,7 +1,9 @@
 """Groups named after what they do."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+
+from ctxload_assets.errors import InputError, suggest
 
 NOISE = -1
 NOISE_NAME = "noise"
@@ -25,3 +27,13 @@ def name_group(templates: Sequence[str], taken: Collection[str]) -> str:
     names = ["-".join(words[:2]), "-".join(words[:3])]
     names += [f"{names[0]}-{number}" for number in range(2, len(taken) + 4)]
     return next(name for name in names if name not in taken and name != NOISE_NAME and not name.isdigit())
+
+
+def find_group(text: str, names: Mapping[int, str]) -> int:
+    """The id of a group given as `3`, `basket-checkout` or `3 basket-checkout`."""
+    for group, name in names.items():
+        if text.strip().lower() in (str(group), name.lower(), f"{group} {name}".lower()):
+            return group
+    known = ", ".join(f"{group} {name}" for group, name in names.items())
+    hint = f"The groups are {known}." if text.isdigit() else suggest(text, names.values())
+    raise InputError(f"unknown group {text!r}", hint=hint)

@@ -9,7 +9,9 @@ _SHORTEST_MINUTES = 5
 _IMPLAUSIBLE_ARRIVALS = 20
 
 
-def missing_minutes(time: pl.Series, requests: NDArray[np.floating], arrivals: NDArray[np.floating]) -> NDArray[np.bool_]:
+def missing_minutes(
+    time: pl.Series, requests: NDArray[np.floating], arrivals: NDArray[np.floating]
+) -> NDArray[np.bool_]:
     """Mark each silence during which, in most nearby weeks, the same stretch had many sessions.
 
     With under two weeks of data, nearby days stand in for the weeks. A silent week is always missing.

@@ -1,7 +1,7 @@
 """The learned past as tailoring sees it from one moment, "now"."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import cached_property
 
@@ -12,22 +12,17 @@ from ctxload_assets.errors import InputError
 from ctxload_assets.groups.intensity import MEASURES, MINUTE_MS, Intensity
 from ctxload_assets.groups.silences import missing_minutes
 from ctxload_assets.learning.inputs import endpoint_rules, learning_settings, read_requests
-from ctxload_assets.learning.snapshot import Snapshot
+from ctxload_assets.learning.snapshot import Snapshot, learned
 from ctxload_assets.learning.stages import load_model, load_sessions
 from ctxload_assets.learning.summaries import endpoint_names, group_names
 from ctxload_assets.logs.ledger import Ledger
 from ctxload_assets.sessions.sessions import Sessions, form_sessions
 from ctxload_assets.settings import Project
 from ctxload_assets.store.store import Result, Store
-from ctxload_assets.times import WEEK, from_ms, in_zone, to_ms, week_bounds
+from ctxload_assets.times import WEEK, from_ms, in_zone, moments, to_ms, week_bounds
 
 # A week's tables by name, as `groups.week.describe_week` makes them.
 WeekTables = Callable[[str], pl.DataFrame]
-
-
-def minutes(start: int, end: int, zone: str) -> pl.Series:
-    moments = pl.Series("time", np.arange(start, end, MINUTE_MS), pl.Int64)
-    return moments.cast(pl.Datetime("ms", "UTC")).dt.convert_time_zone(zone)
 
 
 @dataclass(frozen=True)
@@ -40,10 +35,12 @@ class History:
     now: int
     model: Result
     weeks: Mapping[date, WeekTables]
+    # The sessions of the last weeks before `now`, where they differ from the stored ones.
+    redone: Mapping[date, Sessions] = field(default_factory=dict)
 
     @classmethod
     def load(cls, project: Project, as_of: datetime | None = None) -> "History":
-        snapshot = Snapshot.load(Store(project.folder)).require_sessions(project.folder)
+        snapshot = learned(project)
         if snapshot.facts["settings"] != learning_settings(project):
             raise InputError("the settings have changed since the last learning", hint="Run `ctxload learn`.")
         first, last = snapshot.span
@@ -73,6 +70,15 @@ class History:
     def intensity(self) -> Intensity:
         return self._dense((tables("intensity") for tables in self.weeks.values()), self.now)
 
+    def sessions(self, week: date) -> Sessions:
+        return (
+            self.redone[week] if week in self.redone else load_sessions(self.snapshot.weeks[week]["sessions"])
+        )
+
+    def describe(self, sessions: Sessions) -> WeekTables:
+        """The tables of any sessions, with the groups as of now."""
+        return _describe(self.project, sessions, self.model)
+
     def require_forecastable(self) -> None:
         """The first groups are made from all initial weeks, so inside them they would know the future."""
         initial_end = week_bounds(date.fromisoformat(self.model.facts["initial_until"]), self.zone)[1]
@@ -88,25 +94,27 @@ class History:
         logged_until = max(last + self.project.settings.sessions.timeout_ms, self.now)
         if until > logged_until and until > week_bounds(max(self.snapshot.weeks), self.zone)[1]:
             raise InputError(
-                f"the forecaster 'perfect' needs the real traffic, and the logs end {from_ms(last, self.zone):%Y-%m-%d %H:%M}",
+                f"'perfect' needs the real traffic, and the logs end {from_ms(last, self.zone):%Y-%m-%d %H:%M}",
                 hint="End the timeframe before then, and set --as-of to its start.",
             )
         parts = [
             stages["intensity"].table("intensity")
             if week_bounds(week + WEEK, self.zone)[1] <= self.now
-            else _describe(self.project, load_sessions(stages["sessions"]), self.model)("intensity")
+            else self.describe(load_sessions(stages["sessions"]))("intensity")
             for week, stages in self.snapshot.weeks.items()
             if week_bounds(week, self.zone)[0] < until
         ]
         return self._dense(parts, until)
 
     def _dense(self, parts: Iterable[pl.DataFrame], end: int) -> Intensity:
-        time, groups = minutes(self.start, end, self.zone), tuple(self.names)
+        time, groups = moments(np.arange(self.start, end, MINUTE_MS), self.zone), tuple(self.names)
         values = {measure: np.zeros((len(time), len(groups)), np.float32) for measure in MEASURES}
         for part in parts:
             rows = part.filter(pl.col("time") < end)
             minute = (rows["time"].to_numpy() - self.start) // MINUTE_MS
-            column = rows["group"].replace_strict(groups, range(len(groups)), return_dtype=pl.Int64).to_numpy()
+            column = (
+                rows["group"].replace_strict(groups, range(len(groups)), return_dtype=pl.Int64).to_numpy()
+            )
             for measure in MEASURES:
                 values[measure][minute, column] += rows[measure].to_numpy()
         missing = missing_minutes(time, values["requests"].sum(axis=1), values["arrivals"].sum(axis=1))
@@ -121,7 +129,9 @@ def _describe(project: Project, sessions: Sessions, model: Result) -> WeekTables
     return describe_week(sessions, load_model(model), endpoint_rules(project), project.settings).__getitem__
 
 
-def _as_if_logs_ended(project: Project, snapshot: Snapshot, now: int) -> tuple[Result, dict[date, WeekTables]]:
+def _as_if_logs_ended(
+    project: Project, snapshot: Snapshot, now: int
+) -> tuple[Result, dict[date, WeekTables], dict[date, Sessions]]:
     """Sessions cross "now", and their later requests would decide their groups, so the last weeks are redone."""
     settings, ledger = project.settings, Ledger.load(Store(project.folder))
     bounds = {week: week_bounds(week, project.zone) for week in snapshot.weeks}
@@ -132,14 +142,15 @@ def _as_if_logs_ended(project: Project, snapshot: Snapshot, now: int) -> tuple[R
         for week in begun
         if redone and week >= redone[0] - WEEK
     }
-    last_line = max(min(last, now - 1) for block in ledger.between(0, now) for first, last, _ in block.days if first < now)
-    model, weeks = snapshot.weeks[begun[0]]["model"], {}
+    last_line = max(
+        min(last, now - 1) for block in ledger.between(0, now) for first, last, _ in block.days if first < now
+    )
+    model, timeout = snapshot.weeks[begun[0]]["model"], settings.sessions.timeout_ms
+    sessions = {week: form_sessions(list(requests.values()), *bounds[week], timeout) for week in redone}
+    weeks: dict[date, WeekTables] = {}
     for week in begun:
-        end = bounds[week][1]
-        if end <= now and last_line >= end - settings.sessions.timeout_ms:
+        if bounds[week][1] <= now and last_line >= bounds[week][1] - timeout:
             model = snapshot.weeks[week]["model"]
-        weeks[week] = snapshot.weeks[week]["intensity"].table
-        if week in redone:
-            sessions = form_sessions(list(requests.values()), *bounds[week], settings.sessions.timeout_ms)
-            weeks[week] = _describe(project, sessions, model)  # type: ignore[assignment]
-    return model, weeks  # type: ignore[return-value]
+        stored = snapshot.weeks[week]["intensity"].table
+        weeks[week] = _describe(project, sessions[week], model) if week in redone else stored
+    return model, weeks, sessions

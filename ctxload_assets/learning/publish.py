@@ -30,12 +30,15 @@ def learned_state(project: Project, store: Store, ledger: Ledger) -> str:
 
 
 def is_current(project: Project, store: Store, ledger: Ledger) -> bool:
-    return Snapshot.load(store).facts.get("state") == learned_state(project, store, ledger) and is_intact(store)
+    return Snapshot.load(store).facts.get("state") == learned_state(project, store, ledger) and is_intact(
+        store
+    )
 
 
 def publish(stages: Stages, weeks: list[date]) -> Snapshot:
     project, store = stages.project, stages.store
-    results = {week: {stage: getattr(stages, stage)(week) for stage in STAGES} for week in weeks}
+    by_stage = {stage: stages.run(stage, weeks) for stage in STAGES}
+    results = {week: {stage: by_stage[stage][week] for stage in STAGES} for week in weeks}
     facts = {
         "settings": learning_settings(project),
         "state": learned_state(project, store, stages.ledger) if weeks == stages.weeks else None,
@@ -60,7 +63,10 @@ def account(stages: Stages) -> dict[str, Any]:
     rejected = Counter({reason: at_intake[reason] for reason in REJECTED})
     rejected += Counter({"time far from all others": ledger.weeks(stages.project.zone)[1]})
     read = sum(block.lines for block in ledger.blocks.values())
-    notes = [f"{path} is damaged or still being written, and was read up to that point." for path in _damaged(ledger)]
+    notes = [
+        f"{path} is damaged or still being written, and was read up to that point."
+        for path in _damaged(ledger)
+    ]
     if sum(block.lines for block in ledger.blocks.values() if block.proxied) > 0.8 * read:
         notes.append(
             "Nearly all requests come from a few addresses. If those are a proxy or load balancer, sessions are "
@@ -115,5 +121,7 @@ def _put_intensity(database: Database, snapshot: Snapshot, zone: str) -> None:
                 .sum()
                 .sort("time", "group")
             )
-            database.put_span("intensity", rows.cast({"time": _MOMENT}).rename({"group": "group_id"}), start, end)
+            database.put_span(
+                "intensity", rows.cast({"time": _MOMENT}).rename({"group": "group_id"}), start, end
+            )
     database.holds.update(intensity=wanted, zone=zone)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ctxload_assets.errors import InputError
+from ctxload_assets.settings import Project
 from ctxload_assets.store.store import Result, Store
 
 
@@ -32,19 +33,12 @@ class Snapshot:
     def save(self, store: Store) -> None:
         weeks = {
             str(week): {
-                stage: {"fingerprint": result.fingerprint, "facts": result.facts} for stage, result in stages.items()
+                stage: {"fingerprint": result.fingerprint, "facts": result.facts}
+                for stage, result in stages.items()
             }
             for week, stages in self.weeks.items()
         }
         store.write("published", {"weeks": weeks, "facts": self.facts})
-
-    def require_sessions(self, place: Path) -> "Snapshot":
-        if not self.weeks:
-            raise InputError("nothing is learned yet", place=place, hint="Run `ctxload learn`.")
-        if not self.sessions:
-            hint = "`ctxload status` shows why; `exclude` and `hosts` in ctxload.yaml decide."
-            raise InputError("every request was excluded", place=place, hint=hint)
-        return self
 
     def stage(self, name: str) -> list[Result]:
         return [stages[name] for stages in self.weeks.values()]
@@ -69,3 +63,14 @@ class Snapshot:
 
     def folders(self) -> set[Path]:
         return {result.folder for stages in self.weeks.values() for result in stages.values()}
+
+
+def learned(project: Project) -> Snapshot:
+    """The snapshot of a project that has sessions."""
+    snapshot = Snapshot.load(Store(project.folder))
+    if not snapshot.weeks:
+        raise InputError("nothing is learned yet", place=project.folder, hint="Run `ctxload learn`.")
+    if not snapshot.sessions:
+        hint = "`ctxload status` shows why; `exclude` and `hosts` in ctxload.yaml decide."
+        raise InputError("every request was excluded", place=project.folder, hint=hint)
+    return snapshot

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import date
 from functools import cached_property
@@ -20,6 +22,7 @@ from ctxload_assets.learning.inputs import (
     request_settings,
 )
 from ctxload_assets.logs.ledger import Ledger
+from ctxload_assets.progress import progress
 from ctxload_assets.sessions.endpoints import EMPTY_CATALOG, Catalog, extend
 from ctxload_assets.sessions.selection import Requests, edge_digest
 from ctxload_assets.sessions.sessions import Sessions, edge_ms, form_sessions
@@ -33,6 +36,7 @@ if TYPE_CHECKING:
 
 STAGES = ("requests", "sessions", "model", "intensity")
 MODEL_TABLES = ("endpoints", "groups", "centers")
+_LARGE_WEEK = 4_000_000
 Made = tuple[Mapping[str, pl.DataFrame], Mapping[str, Any]]
 
 
@@ -67,11 +71,39 @@ class Stages:
         return week_bounds(week, self.project.zone)
 
     def _ensure(self, stage: str, week: date, inputs: str, make: Callable[[], Made]) -> Result:
-        result = self.store.result(stage, week)
+        result = self._results.get((stage, week)) or self.store.result(stage, week)
         if result is None or result.fingerprint != inputs:
             result = self.store.save(stage, week, inputs, *make())
         self._results[stage, week] = result
         return result
+
+    def run(self, stage: str, weeks: Sequence[date]) -> dict[date, Result]:
+        """One stage for several weeks: the group models in order, and the others side by side."""
+        if stage == "intensity":
+            self.run("model", weeks)
+        elif stage == "model":
+            self.run("sessions", weeks)
+        elif stage == "sessions":
+            self.run(
+                "requests", [week for week in self.weeks if any(abs(week - other) <= WEEK for other in weeks)]
+            )
+        # Large weeks keep all cores busy by themselves, and several at once would only take more memory.
+        lines = max(
+            (sum(block.lines for block in self.ledger.between(*self._bounds(week))) for week in weeks),
+            default=0,
+        )
+        workers = 1 if stage == "model" or lines > _LARGE_WEEK else min(os.cpu_count() or 1, 4)
+        todo = [week for week in weeks if (stage, week) not in self._results]
+        with progress(f"Learning {stage}", len(todo)) as advance, ThreadPoolExecutor(workers) as pool:
+            for week, result in zip(todo, pool.map(getattr(self, stage), todo), strict=True):
+                self._results[stage, week] = result
+                advance(1)
+        return {week: self._results[stage, week] for week in weeks}
+
+    def through(self, week: date) -> list[date]:
+        """The weeks up to this one, or up to the last one ever learned: a change to one week reaches the next."""
+        learned = [other for other in self.weeks if self.store.result("intensity", other)]
+        return [other for other in self.weeks if other <= max([week, *learned])]
 
     def require_predecessor(self, week: date, stage: str) -> None:
         earlier = [other for other in self.weeks if other < week]
@@ -103,7 +135,9 @@ class Stages:
         return known or self._ensure("requests", week, self.request_inputs(week), make)
 
     def sessions(self, week: date) -> Result:
-        near = {other: self.requests(other) for other in (week - WEEK, week, week + WEEK) if other in self.weeks}
+        near = {
+            other: self.requests(other) for other in (week - WEEK, week, week + WEEK) if other in self.weeks
+        }
 
         def make() -> Made:
             weeks = [load_requests(result) for result in near.values()]
@@ -135,7 +169,9 @@ class Stages:
         used = [model.facts["next_id"] for model in self._stored_models().values() if model.facts["settled"]]
         number: int = old["number"] + 1
         first_id = max([old["first_id"], *used])
-        self.store.write("lineage", {"settings": self._lineage_settings(), "number": number, "first_id": first_id})
+        self.store.write(
+            "lineage", {"settings": self._lineage_settings(), "number": number, "first_id": first_id}
+        )
         return number
 
     def _stored_models(self) -> dict[date, Result]:
@@ -144,7 +180,11 @@ class Stages:
     @cached_property
     def _settled(self) -> dict[date, Result]:
         lineage, models = self.lineage, self._stored_models().items()
-        return {week: model for week, model in models if model.facts["settled"] and model.facts["lineage"] == lineage}
+        return {
+            week: model
+            for week, model in models
+            if model.facts["settled"] and model.facts["lineage"] == lineage
+        }
 
     def is_over(self, week: date) -> bool:
         latest = max(block.days[-1][1] for block in self.ledger.between(*self._bounds(self.weeks[-1])))
@@ -163,7 +203,11 @@ class Stages:
         elif week <= self._initial_weeks[-1]:
             return self._inherit(week, self.model(earlier[-1])) if earlier else self._first_model(week)
         before = self.model(earlier[-1])
-        return self._next_model(week, before) if self.is_over(week) else self._inherit(week, before, settled=False)
+        return (
+            self._next_model(week, before)
+            if self.is_over(week)
+            else self._inherit(week, before, settled=False)
+        )
 
     def _inherit(self, week: date, model: Result, **facts: bool) -> Result:
         def make() -> Made:
@@ -186,7 +230,9 @@ class Stages:
 
     def _extended(self, catalog: Catalog, weeks: list[date]) -> Catalog:
         targets = pl.concat(self.requests(week).table("targets") for week in weeks)
-        return extend(catalog, targets, self._rules, self.settings.endpoints, self.settings.privacy.min_visitors)
+        return extend(
+            catalog, targets, self._rules, self.settings.endpoints, self.settings.privacy.min_visitors
+        )
 
     def _first_model(self, week: date) -> Result:
         weeks, first_id = self._initial_weeks, self.store.read("lineage")["first_id"]
@@ -200,8 +246,7 @@ class Stages:
             model = GroupModel(self._extended(EMPTY_CATALOG, weeks))
             model = model.with_first_groups(sample, week, self.settings.groups, first_id)
             facts = {"lineage": self.lineage, "settled": settled, "initial_until": str(weeks[-1])}
-            complete = sum(map(bool, counts)) == self.settings.groups.initial_weeks
-            return model.to_tables(), {**facts, "complete": complete, **_model_facts(model, inputs)}
+            return model.to_tables(), facts | _model_facts(model, inputs)
 
         inputs = fingerprint(self.lineage, settled, [self.sessions(week).fingerprint for week in weeks])
         return self._ensure("model", week, inputs, make)

@@ -30,7 +30,12 @@ def groups_table(snapshot: Snapshot, renamed: Mapping[int, str]) -> pl.DataFrame
     sessions, requests, seconds = pl.col("sessions"), pl.col("requests"), pl.col("total_ms") / 1000
     return (
         pl.DataFrame({"group": names.keys(), "name": names.values()}, {"group": pl.Int32, "name": pl.String})
-        .join(_all_weeks(snapshot, "summary").group_by("group").sum().collect(), "group", "left", maintain_order="left")
+        .join(
+            _all_weeks(snapshot, "summary").group_by("group").sum().collect(),
+            "group",
+            "left",
+            maintain_order="left",
+        )
         .fill_null(0)
         .join(snapshot.model.table("groups", ["group", "founded"]), "group", "left", maintain_order="left")
         .select(
@@ -49,7 +54,11 @@ def groups_table(snapshot: Snapshot, renamed: Mapping[int, str]) -> pl.DataFrame
 def typical_paths(snapshot: Snapshot) -> dict[int, list[str]]:
     """Per group: the likeliest way from endpoint to endpoint, as long as its sessions are on average."""
     names = endpoint_names(snapshot.model)
-    counts = _all_weeks(snapshot, "transitions").group_by("group", "source", "destination").agg(pl.col("count").sum())
+    counts = (
+        _all_weeks(snapshot, "transitions")
+        .group_by("group", "source", "destination")
+        .agg(pl.col("count").sum())
+    )
     paths = {}
     for (group,), moves in counts.sort("count", "destination", descending=True).collect().group_by("group"):
         outside = moves["source"].max()
@@ -65,7 +74,9 @@ def typical_paths(snapshot: Snapshot) -> dict[int, list[str]]:
 
 
 def endpoints_table(snapshot: Snapshot) -> pl.DataFrame:
-    arrivals = _all_weeks(snapshot, "transitions").group_by(endpoint_id="destination").agg(requests=pl.sum("count"))
+    arrivals = (
+        _all_weeks(snapshot, "transitions").group_by(endpoint_id="destination").agg(requests=pl.sum("count"))
+    )
     return (
         snapshot.model.table("endpoints", ["method", "template"])
         .with_row_index("endpoint_id")

@@ -6,20 +6,25 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 
 import polars as pl
 
 from ctxload_assets.errors import InputError, naming
 from ctxload_assets.logs.files import LogFile, find_files, lines_of
+from ctxload_assets.logs.formats.base import Format
 from ctxload_assets.logs.formats.catalog import AUTO, FORMATS, format_of
 from ctxload_assets.logs.ledger import Block, Ledger
 from ctxload_assets.logs.reader import REJECTED, Reader
 from ctxload_assets.logs.repeats import line_keys, repeated
 from ctxload_assets.progress import progress
-from ctxload_assets.settings import Project
+from ctxload_assets.settings import LogSource, Project
 from ctxload_assets.store.files import signature
+from ctxload_assets.store.store import Store
+from ctxload_assets.times import week_of
 
 MAX_FAILED_SHARE, MIN_FAILED_LINES = 0.2, 20
 _SAVE_EVERY_S = 5
@@ -157,15 +162,13 @@ def _digest(*parts: bytes) -> str:
 def _pieces(reading: _Reading, ledger: Ledger, pool: ThreadPoolExecutor) -> Iterator[_Piece]:
     reader, offset, before, format = reading.reader, 0, "", None
 
-    def parse(*arguments: object) -> tuple[pl.DataFrame, bool]:
-        rows, proxied = reader.read(*arguments)  # type: ignore[arg-type]
+    def parse(text: bytes, format: Format, before: str) -> tuple[pl.DataFrame, bool]:
+        rows, proxied = reader.read(text, format, before)
         return rows.with_columns(line_keys(rows["line"])), proxied
 
     for text in reading.file:
         if format is None:
-            name = reader.source.format
-            format = format_of(reader.source, (reader.recognise(text) or "combined") if name.lower() == AUTO else name)
-            reading.key = _digest(text[:_FILE_KEY_BYTES])
+            format, reading.key = _format(reader, text), _digest(text[:_FILE_KEY_BYTES])
         digest = _digest(before.encode(), text)
         known = ledger.digests.get(digest, [None])[0] == reader.fingerprint
         yield _Piece(text, offset, digest, None if known else pool.submit(parse, text, format, before))
@@ -179,7 +182,10 @@ def _enter(piece: _Piece, reading: _Reading, ledger: Ledger) -> None:
     else:
         rows, proxied = piece.parsed.result()
         rejected = rows["reason"].is_in(REJECTED).fill_null(False)
-        failed, judged = rejected.sum(), len(rows) - rows["reason"].is_in(["blank line", "header or comment"]).sum()
+        failed, judged = (
+            rejected.sum(),
+            len(rows) - rows["reason"].is_in(["blank line", "header or comment"]).sum(),
+        )
         if failed and not reading.examples:
             reading.examples = lines_of(piece.text)["line"].filter(rejected).head(3).to_list()
         reading.digests[piece.digest] = [reader, failed, judged]
@@ -209,7 +215,12 @@ def _completes(piece: _Piece, file_key: str, block: Block) -> bool:
     key, offset, length, digest = block.open_end
     start = offset - piece.offset
     goes_on = piece.text[start + length : start + length + 1] not in (b"", b"\r", b"\n")
-    return key in ("", file_key) and start >= 0 and goes_on and _digest(piece.text[start : start + length]) == digest
+    return (
+        key in ("", file_key)
+        and start >= 0
+        and goes_on
+        and _digest(piece.text[start : start + length]) == digest
+    )
 
 
 def _known_lines(rows: pl.DataFrame, piece: _Piece, reading: _Reading, ledger: Ledger) -> list[pl.Series]:
@@ -251,3 +262,42 @@ def _commit(reading: _Reading, ledger: Ledger) -> None:
     ledger.digests.update(reading.digests)
     ledger.rereads += reading.reread
     ledger.files[str(path)] = [reading.signature, reading.reader.fingerprint, reading.file.damaged]
+
+
+def first_week_in_logs(project: Project) -> date | None:
+    """A quick guess from the start of the oldest files, for use before any has been read."""
+    files = pending_files(project, Ledger(Store(project.folder)))
+    by_name, by_age = list(files), sorted(files, key=lambda path: path.stat().st_mtime)
+    times = []
+    for path in dict.fromkeys([*by_name[:3], *by_name[-3:], *by_age[:3]]):
+        head = next(iter(LogFile(path, 2**18)), b"")
+        times.append(
+            files[path].read(head, _format(files[path], head))[0]["time"].quantile(0.02) if head else None
+        )
+    return min((week_of(int(time), project.zone) for time in times if time), default=None)
+
+
+def _format(reader: Reader, head: bytes) -> Format:
+    name = reader.source.format
+    return format_of(reader.source, (reader.recognise(head) or "combined") if name.lower() == AUTO else name)
+
+
+def read_file(path: Path, project: Project) -> pl.DataFrame:
+    """One file's rows, outside the ledger, in whichever of the project's or the known formats reads the most."""
+    if not (blocks := list(LogFile(path))):
+        raise InputError("the file is empty", place=path)
+    readers = [
+        Reader(source, project.zone) for source in (*project.settings.logs, LogSource(path=(str(path),)))
+    ]
+
+    def lines_read(reader: Reader) -> int:
+        with suppress(InputError):
+            return reader.read(blocks[0][: 2**18], _format(reader, blocks[0]))[0]["time"].count()
+        return 0
+
+    reader = max(readers, key=lines_read)
+    format, before, parts = _format(reader, blocks[0]), "", []
+    for block in blocks:
+        parts.append(reader.read(block, format, before)[0])
+        before = format.carry(block, before)
+    return pl.concat(parts)

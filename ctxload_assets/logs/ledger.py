@@ -58,7 +58,8 @@ class Ledger:
     def save(self) -> None:
         blocks = [asdict(block) for block in self.blocks.values()]
         self.store.write(
-            "ledger", {"blocks": blocks, "digests": self.digests, "files": self.files, "rereads": self.rereads}
+            "ledger",
+            {"blocks": blocks, "digests": self.digests, "files": self.files, "rereads": self.rereads},
         )
 
     def path(self, block_id: str) -> Path:

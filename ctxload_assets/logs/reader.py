@@ -82,7 +82,9 @@ class Reader:
             NOT_HTTP: pl.col("url").is_null(),
         }
         if self.excluded_agents:
-            reasons[BY_AGENT] = agent.str.contains_any(list(self.excluded_agents), ascii_case_insensitive=True)
+            reasons[BY_AGENT] = agent.str.contains_any(
+                list(self.excluded_agents), ascii_case_insensitive=True
+            )
         status = pl.lit(raw["status"] if "status" in raw.columns else None).cast(pl.Float32, strict=False)
         rows = pl.concat([lines, timing, targets, clients], how="horizontal").with_columns(
             line=self._hash(LINE),
@@ -122,10 +124,16 @@ class Reader:
 
     def _clients(self, raw: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
         rule, _, cookie = self.source.client.partition(":")
-        needs = {"forwarded": {"forwarded"}, "session": {"session"}, "cookie": {"cookie", "session"}}.get(rule)
+        needs = {"forwarded": {"forwarded"}, "session": {"session"}, "cookie": {"cookie", "session"}}.get(
+            rule
+        )
         if needs and not needs & set(raw.columns) and raw["time"].is_not_null().any():
-            hint = "Paste the server's own format string, name the column under `fields`, or use `client: auto`."
-            raise InputError(f"`client: {self.source.client}` needs a field that this format lacks", hint=hint)
+            hint = (
+                "Paste the server's own format string, name the column under `fields`, or use `client: auto`."
+            )
+            raise InputError(
+                f"`client: {self.source.client}` needs a field that this format lacks", hint=hint
+            )
 
         def field(name: str) -> pl.Expr:
             value = pl.col(name) if name in raw.columns else pl.lit(None, pl.String)
@@ -133,7 +141,9 @@ class Reader:
 
         address, session = pl.col("address") if "address" in raw.columns else pl.lit(""), field("session")
         if rule != "address" and "forwarded" in raw.columns and not raw["forwarded"].is_in(_NO_VALUE).all():
-            first = field("forwarded").str.extract(r"^[ +]*([0-9]+(?:\.[0-9]+){3}|\[?[0-9a-fA-F]*:[0-9a-fA-F:.\]]+)")
+            first = field("forwarded").str.extract(
+                r"^[ +]*([0-9]+(?:\.[0-9]+){3}|\[?[0-9a-fA-F]*:[0-9a-fA-F:.\]]+)"
+            )
             address = pl.coalesce(without_port(first), address)
         if "cookie" in raw.columns:
             name = pl.select(pl.lit(cookie).str.escape_regex()).item() if cookie else _SESSION_COOKIES
@@ -152,7 +162,9 @@ class Reader:
     def recognise(self, block: bytes) -> str | None:
         """The name of the format that reads the most of the block's first lines."""
         head = b"".join(block[: 2**18].splitlines(keepends=True)[:100])
-        neutral = replace(self, source=self.source.model_copy(update={"client": "auto", "date_order": "day-first"}))
+        neutral = replace(
+            self, source=self.source.model_copy(update={"client": "auto", "date_order": "day-first"})
+        )
         best, most = None, 0
         for name in FORMATS if head else ():
             format = format_of(self.source, name)

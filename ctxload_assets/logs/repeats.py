@@ -32,9 +32,9 @@ def repeated(keys: pl.Series, known: Sequence[pl.Series], *, open_end: bool) -> 
         if hit.sum() >= len(block):
             whole |= hit
     # A copy of a growing file may end in the middle of a line that is known in full.
-    if open_end and len(keys) > 1 and hits[-2] and all(block[-1] != keys[-2] for block in known):
-        if hits[-MIN_RUN - 1 : -1].all():
-            hits[-1] = True
+    follows_known = open_end and len(keys) > 1 and hits[-MIN_RUN - 1 : -1].all()
+    if follows_known and all(block[-1] != keys[-2] for block in known):
+        hits[-1] = True
     if hits.all() and (len(keys) > 1 or any(block[0] == keys[0] for block in known)):
         return pl.Series(hits)
     runs = pl.Series(hits).rle_id().to_numpy()

@@ -83,7 +83,9 @@ def endpoint_ids(catalog: Catalog, targets: pl.DataFrame) -> NDArray[np.int32]:
 
 def with_templates(targets: pl.DataFrame, rules: Catalog, min_visitors: int) -> pl.DataFrame:
     """Add `template`, a list of segments, and whether a rule gave it. `targets` comes from `with_segments`."""
-    ruled = pl.Series([rule.template.removeprefix("/").split("/") for rule in rules], dtype=pl.List(pl.String))
+    ruled = pl.Series(
+        [rule.template.removeprefix("/").split("/") for rule in rules], dtype=pl.List(pl.String)
+    )
     given = ruled.gather(match(rules, targets))
     template = pl.coalesce(pl.lit(given), pl.lit(infer_templates(targets, min_visitors)))
     return targets.with_columns(template=template, ruled=given.is_not_null())

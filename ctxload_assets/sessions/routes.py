@@ -23,7 +23,9 @@ def is_token(text: pl.Expr) -> pl.Expr:
     """Whether the text looks drawn at random: a UUID, a hash, or letters and digits in no word's order."""
     bare = text.str.replace_all("%[0-9a-fA-F]{2}", "-")
     changes = bare.str.count_matches("[a-z][A-Z]|[A-Za-z][0-9]|[0-9][A-Za-z]")
-    mixed = (changes >= 7) | ((changes >= 3) & bare.str.contains("[0-9]") & bare.str.contains("[0-9A-Za-z]{10}"))
+    mixed = (changes >= 7) | (
+        (changes >= 3) & bare.str.contains("[0-9]") & bare.str.contains("[0-9A-Za-z]{10}")
+    )
     return mixed | bare.str.contains(f"{UUID}|[0-9a-f]{{16}}|[0-9A-F]{{16}}|[0-9A-Za-z]{{32}}")
 
 

@@ -46,6 +46,9 @@ class Sessions:
         ends = np.maximum.reduceat(time + self.steps["duration"].to_numpy(), self.firsts)
         return pl.DataFrame({"start": time[self.firsts], "end": ends})
 
+    def take(self, sessions: NDArray[np.intp]) -> "Sessions":
+        return Sessions(self.steps[ranges(self.firsts[sessions], self.lengths[sessions])], self.targets)
+
     def before(self, end: int) -> "Sessions":
         return Sessions(self.steps.filter(pl.col("time") < end), self.targets)
 

@@ -44,7 +44,7 @@ def replacing(path: Path) -> Iterator[Path]:
     draft = path.with_name(f"{UNFINISHED}{uuid.uuid4().hex}")
     try:
         yield draft
-        for file in draft.iterdir() if draft.is_dir() else [draft]:
+        for file in filter(Path.is_file, [draft, *draft.rglob("*")]):
             with file.open("r+b") as written:
                 os.fsync(written.fileno())
         draft.replace(path)

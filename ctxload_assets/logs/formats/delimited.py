@@ -47,7 +47,7 @@ class Csv:
     def carry(self, block: bytes, before: str) -> str:
         if before:
             return before
-        lines = block[:2**16].decode(errors="replace").splitlines()
+        lines = block[: 2**16].decode(errors="replace").splitlines()
         found = self._header(lines)
         return lines[found[0]] if found else ""
 

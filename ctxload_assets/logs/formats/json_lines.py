@@ -56,7 +56,9 @@ def _decode(objects: pl.Series, paths: Mapping[str, KeyPath]) -> pl.DataFrame:
     schema = _dtype(list(paths.values()))
     assert isinstance(schema, pl.Struct)
     decoded = pl.read_ndjson(text.getvalue(), schema=schema.to_schema(), ignore_errors=True)
-    return decoded.to_struct("object").to_frame().select(**{name: _value(path) for name, path in paths.items()})
+    return (
+        decoded.to_struct("object").to_frame().select(**{name: _value(path) for name, path in paths.items()})
+    )
 
 
 @dataclass(frozen=True)
@@ -70,11 +72,15 @@ class JsonLines:
 
     def split(self, lines: pl.DataFrame, before: str) -> Fields:
         line = LINE.str.strip_chars()
-        objects = lines.select(pl.when(line.str.starts_with("{") & line.str.ends_with("}")).then(line))["line"]
+        objects = lines.select(pl.when(line.str.starts_with("{") & line.str.ends_with("}")).then(line))[
+            "line"
+        ]
         paths = _key_paths(objects.drop_nulls())
         naming = Naming.of(paths, self.given)
         if not naming.usable:
-            return Fields(pl.DataFrame({"time": objects.clear(len(objects)), "message": objects.is_not_null()}))
+            return Fields(
+                pl.DataFrame({"time": objects.clear(len(objects)), "message": objects.is_not_null()})
+            )
         wanted = {name: paths[key] for name, key in naming.columns.items()}
         try:
             rows = _decode(objects, wanted)

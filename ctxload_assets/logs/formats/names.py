@@ -57,7 +57,9 @@ class Naming:
         # With nothing else to tell clients apart, `host` has its meaning in the common log format.
         if not columns.keys() & {"address", "session"} and "host" in free and "host" not in given:
             columns["address"] = free["host"]
-            columns = {field: name for field, name in columns.items() if (field, name) != ("host", free["host"])}
+            columns = {
+                field: name for field, name in columns.items() if (field, name) != ("host", free["host"])
+            }
         if "time" not in columns and "date" in columns:
             columns["time"] = columns.pop("date")
         if "request" in columns and "url" not in given and ("url" not in columns or "query" not in columns):

@@ -22,7 +22,9 @@ class Pattern:
     def split(self, lines: pl.DataFrame, before: str) -> Fields:
         rows = lines.select(LINE.str.extract_groups(self.regex)).unnest("line")
         if self.messages and rows["time"].has_nulls():
-            rows = rows.with_columns(message=rows["time"].is_null() & lines["line"].str.contains(self.messages))
+            rows = rows.with_columns(
+                message=rows["time"].is_null() & lines["line"].str.contains(self.messages)
+            )
         return Fields(rows, self.duration_unit, self.stamped_at_end)
 
 

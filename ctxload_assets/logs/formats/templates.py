@@ -10,7 +10,9 @@ from ctxload_assets.logs.formats.patterns import QUOTED, Pattern
 _NGINX_VARIABLE = re.compile(r"\$(?:\{(\w+)\}|(\w+))")
 _APACHE_DIRECTIVE = re.compile(r"%[<>]?!?[0-9,]*(?:\{([^}]*)\})?[<>]?(\^..|[a-zA-Z%])")
 _SESSION_COOKIE = re.compile(r"sess|(?:^|[_.-])sid$", re.IGNORECASE)
-_ERROR_LOG = r"^[0-9/]{10} [0-9:]{8} \[[a-z]+\]|^\[[A-Z][a-z]{2} [^\]]+\] \[|^(?:nginx: |AH[0-9]+: |/docker-entry)"
+_ERROR_LOG = (
+    r"^[0-9/]{10} [0-9:]{8} \[[a-z]+\]|^\[[A-Z][a-z]{2} [^\]]+\] \[|^(?:nginx: |AH[0-9]+: |/docker-entry)"
+)
 
 # Where a format logs a field twice, the variable that stands first here wins.
 _NGINX_FIELDS = {
@@ -94,7 +96,9 @@ def compile_template(text: str, cookie: str | None = None) -> Pattern:
             regex += "".join(f"\\{mark}" if mark in r"\.+*?()|[]{}^$" else mark for mark in part)
         else:
             captured = next((field for field, variable in chosen.items() if variable is part), None)
-            regex += f"(?P<{captured}>{_shape(part, following)})" if captured else f"(?:{_shape(part, following)})"
+            regex += (
+                f"(?P<{captured}>{_shape(part, following)})" if captured else f"(?:{_shape(part, following)})"
+            )
     unit = chosen["duration"].unit if "duration" in chosen else None
     return Pattern(regex, unit, chosen["time"].stamped_at_end, _ERROR_LOG)
 

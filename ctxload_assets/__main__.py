@@ -1,0 +1,3 @@
+from ctxload_assets.cli.main import main
+
+main()

@@ -1,0 +1,87 @@
+"""The one factory for the definitions, used by the UI, the CLI, tests and existing deployments."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import dagster as dg
+
+from ctxload_assets.defs.context import beats_last_week, context_assets, forecast
+from ctxload_assets.defs.learning import learning_assets
+from ctxload_assets.defs.project import ProjectResource, range_tags, weekly_partitions
+from ctxload_assets.defs.tests import load_test, scenario_assets, test_folder
+from ctxload_assets.errors import CtxloadError
+from ctxload_assets.logs.intake import pending_files
+from ctxload_assets.logs.ledger import Ledger
+from ctxload_assets.settings import Project
+from ctxload_assets.store.files import fingerprint, signature
+from ctxload_assets.store.store import Store
+
+WEEKLY_JOB = "weekly_learning"
+_UNFINISHED = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
+
+
+def build_definitions(folder: str | Path) -> dg.Definitions:
+    """The assets, jobs, schedule and sensor of the project in `folder`, whether or not it has learned anything."""
+    folder, opened = Path(folder).resolve(), None
+    with suppress(CtxloadError):
+        opened = Project.open(folder)
+    partitions = weekly_partitions(opened)
+    learned = [*learning_assets(partitions), *context_assets]
+    weekly = [*learned, forecast, *scenario_assets(opened)]
+    weekly_learning = dg.define_asset_job(
+        WEEKLY_JOB,
+        dg.AssetSelection.assets(*weekly),
+        description="Learn from new logs, read the context sources, and renew the forecast and the listed tests.",
+        executor_def=dg.in_process_executor,
+    )
+    tailored_test = dg.define_asset_job(
+        "tailored_test",
+        [test_folder],
+        description="Turn a scenario into a load test.",
+        executor_def=dg.in_process_executor,
+    )
+
+    def all_weeks() -> dict[str, str]:
+        # Late files can change any week, and a week that has not changed costs next to nothing.
+        return range_tags(partitions.get_first_partition_key(), partitions.get_last_partition_key())
+
+    @dg.schedule(
+        job=weekly_learning,
+        cron_schedule="0 7 * * 1",
+        execution_timezone=partitions.timezone,
+        default_status=dg.DefaultScheduleStatus.RUNNING,
+    )
+    def every_monday() -> dg.RunRequest:
+        """Learn on Monday morning, when the last sessions of the week before have ended."""
+        return dg.RunRequest(tags=all_weeks())
+
+    @dg.sensor(
+        job=weekly_learning, minimum_interval_seconds=300, default_status=dg.DefaultSensorStatus.RUNNING
+    )
+    def new_log_files(
+        context: dg.SensorEvaluationContext, project: ProjectResource
+    ) -> dg.RunRequest | dg.SkipReason:
+        """Learn when a log file appears or is rotated. One that only grows waits for that, or for the schedule."""
+        try:
+            ledger = Ledger.load(Store(folder))
+            pending = {str(path): signature(path) for path in pending_files(project.open(), ledger)}
+        except CtxloadError as error:
+            return dg.SkipReason(str(error))
+        inodes = {path: seen[0][-1] for path, seen in ledger.files.items() if seen[0]}
+        new = {path: now[-1] for path, now in pending.items() if now and inodes.get(path) != now[-1]}
+        if not new or context.instance.get_runs(
+            dg.RunsFilter(job_name=WEEKLY_JOB, statuses=_UNFINISHED), limit=1
+        ):
+            return dg.SkipReason("Learning is under way." if new else "No new log files.")
+        keys = [key for asset in learned for key in asset.keys]
+        return dg.RunRequest(fingerprint(new, len(ledger.digests)), tags=all_weeks(), asset_selection=keys)
+
+    return dg.Definitions(
+        assets=[*weekly, test_folder],
+        asset_checks=[beats_last_week],
+        jobs=[weekly_learning, tailored_test, load_test],
+        schedules=[every_monday],
+        sensors=[new_log_files],
+        resources={"project": ProjectResource(folder=str(folder))},
+        executor=dg.in_process_executor,
+    )

@@ -1,0 +1,73 @@
+"""Assets for the context sources, and for the forecast that uses them."""
+
+from statistics import fmean
+from typing import Any
+
+import dagster as dg
+import polars as pl
+
+from ctxload_assets.actions.context import CONFIGURED, read_source, store_sources
+from ctxload_assets.defs.metadata import columns, preview
+from ctxload_assets.defs.project import ProjectResource
+from ctxload_assets.learning.history import History
+
+_DESCRIPTIONS = {
+    "holidays": "Public holidays of the places under `context.holidays`.",
+    "influxdb": "The measurements under `context.influxdb`.",
+    "files": "The CSV, JSON and iCalendar files under `context.files`.",
+}
+
+
+def _source_asset(source: str) -> dg.AssetsDefinition:
+    @dg.asset(
+        name=f"context_{source}",
+        group_name="context",
+        kinds={"influxdb" if source == "influxdb" else "file", "duckdb"},
+        description=f"{_DESCRIPTIONS[source]} One row per facet and interval with one value.",
+        metadata=columns(facet="its name", start_time="included", end_time="excluded", number="or `text`"),
+    )
+    def facets(project: ProjectResource) -> dg.MaterializeResult[Any]:
+        found = read_source(project.open(), source)
+        store_sources(project.open(), {source: found})
+        counts = found.rows.group_by("facet", "kind", maintain_order=True).len("intervals")
+        return dg.MaterializeResult(
+            metadata={"dagster/row_count": len(found.rows), "facets": preview(counts)}
+        )
+
+    return facets
+
+
+context_assets = [_source_asset(source) for source in CONFIGURED]
+
+
+@dg.asset(
+    deps=["intensity", *context_assets],
+    group_name="forecast",
+    kinds={"sktime", "duckdb"},
+    metadata=columns(
+        time="the step", group_id="the group", users="concurrent", arrivals="a minute", requests="a minute"
+    ),
+)
+def forecast(project: ProjectResource) -> dg.MaterializeResult[Any]:
+    """One row per group and ten minutes, for the two weeks after the learned data."""
+    from ctxload_assets.actions.forecast import STEP_MINUTES, store_forecast
+
+    rows = store_forecast(project.open(), History.load(project.open()))
+    day = pl.col("time").dt.convert_time_zone(project.open().zone).dt.date().alias("day")
+    days = rows.group_by(day, maintain_order=True).agg((pl.sum("requests") * STEP_MINUTES).round())
+    return dg.MaterializeResult(metadata={"requests": float(days["requests"].sum()), "by day": preview(days)})
+
+
+@dg.asset_check(asset=forecast)
+def beats_last_week(project: ProjectResource) -> dg.AssetCheckResult:
+    """In backtests on the project's own past weeks, the forecaster's error is at most last week's."""
+    from ctxload_assets.actions.evaluate import backtest
+
+    weeks = backtest(History.load(project.open()), contributions=False).weeks
+    if not weeks:
+        return dg.AssetCheckResult(
+            passed=True, metadata={"note": "There is too little history for a backtest."}
+        )
+    errors = {name: fmean(getattr(week, name) for week in weeks) for name in ("error", "last_week_error")}
+    passed = errors["error"] <= errors["last_week_error"]
+    return dg.AssetCheckResult(passed=passed, severity=dg.AssetCheckSeverity.WARN, metadata=errors)

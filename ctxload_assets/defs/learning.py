@@ -1,0 +1,179 @@
+"""The weekly assets, from requests to intensity, with their checks."""
+
+from collections.abc import Callable, Mapping
+from datetime import date
+from typing import Any
+
+import dagster as dg
+
+from ctxload_assets.actions.learn import learning
+from ctxload_assets.defs.metadata import columns, preview
+from ctxload_assets.defs.project import ProjectResource
+from ctxload_assets.learning.health import days_without_requests, noise_drift
+from ctxload_assets.learning.publish import account, publish
+from ctxload_assets.learning.stages import Stages
+from ctxload_assets.learning.summaries import groups_table
+from ctxload_assets.store.store import Result
+
+_MAX_REJECTED_SHARE = 0.01
+
+
+def learning_assets(partitions: dg.TimeWindowPartitionsDefinition) -> list[dg.AssetsDefinition]:
+    weekly: dict[str, Any] = {
+        "partitions_def": partitions,
+        "group_name": "learning",
+        "backfill_policy": dg.BackfillPolicy.single_run(),
+    }
+
+    def chosen(context: dg.AssetExecutionContext, stages: Stages) -> list[date]:
+        first, last = (date.fromisoformat(key) for key in context.partition_key_range)
+        return [
+            week
+            for week in stages.weeks
+            if (first <= week or first <= partitions.start.date()) and week <= last
+        ]
+
+    def report(
+        context: dg.AssetExecutionContext,
+        results: Mapping[date, Result],
+        facts: Callable[[Any], dict[str, Any]],
+    ) -> None:
+        for key in context.partition_keys:
+            if result := results.get(date.fromisoformat(key)):
+                context.add_asset_metadata(facts(result.facts), partition_key=key)
+
+    @dg.asset(
+        kinds={"polars", "parquet"},
+        metadata=columns(
+            time="when the request began, in epoch milliseconds",
+            duration="its response time in milliseconds",
+            client="a keyed hash of the session id, or of address and user agent",
+            target="its method, URL and status",
+        ),
+        check_specs=[
+            dg.AssetCheckSpec(
+                "lines_add_up", asset="requests", description="read = kept + excluded + rejected"
+            ),
+            dg.AssetCheckSpec(
+                "few_rejected_lines", asset="requests", description="At most 1% are unreadable."
+            ),
+            dg.AssetCheckSpec(
+                "logs_are_sound", asset="requests", description="No damaged file, and no proxy."
+            ),
+            dg.AssetCheckSpec("no_missing_days", asset="requests", description="Every day has a request."),
+        ],
+        **weekly,
+    )
+    def requests(context: dg.AssetExecutionContext, project: ProjectResource) -> dg.MaterializeResult:  # type: ignore[type-arg]
+        """One row per kept request. Reads new and changed log files, each line once."""
+        with learning(project.open(), read_logs=True) as stages:
+            report(
+                context,
+                stages.run("requests", chosen(context, stages)),
+                lambda facts: {"dagster/row_count": facts["kept"]},
+            )
+            counts, missing = account(stages), days_without_requests(stages)
+        lines = counts["lines"]
+        few_rejected = lines["rejected"] <= _MAX_REJECTED_SHARE * lines["read"]
+        return dg.MaterializeResult(
+            check_results=[
+                _check(
+                    "lines_add_up",
+                    2 * lines["read"] == sum(lines.values()),
+                    **lines,
+                    reasons=counts["excluded"],
+                ),
+                _check(
+                    "few_rejected_lines", few_rejected, rejected=lines["rejected"], reasons=counts["rejected"]
+                ),
+                _check("logs_are_sound", not counts["notes"], notes=" ".join(counts["notes"])),
+                _check(
+                    "no_missing_days",
+                    not missing,
+                    days=len(missing),
+                    latest=", ".join(map(str, missing[-10:])),
+                ),
+            ]
+        )
+
+    @dg.asset(
+        deps=[requests],
+        kinds={"polars", "parquet"},
+        metadata=columns(
+            session="counted from 0 each week", time="epoch milliseconds", target="method, URL and status"
+        ),
+        **weekly,
+    )
+    def sessions(context: dg.AssetExecutionContext, project: ProjectResource) -> None:
+        """One row per request, under the session that it belongs to. A session belongs to the week of its start."""
+        with learning(project.open()) as stages:
+            report(context, stages.run("sessions", chosen(context, stages)), dict)
+
+    week_before = dg.TimeWindowPartitionMapping(start_offset=-1, end_offset=-1)
+
+    @dg.asset(
+        deps=[sessions, dg.AssetDep("group_model", partition_mapping=week_before)],
+        kinds={"river", "parquet"},
+        metadata=columns(
+            group="its id", name="after what it does", founded="its first week", radius="its reach"
+        ),
+        **weekly,
+    )
+    def group_model(context: dg.AssetExecutionContext, project: ProjectResource) -> None:
+        """The endpoints, and one row per group with its center. Each week's builds on the week before."""
+        with learning(project.open()) as stages:
+            if weeks := chosen(context, stages):
+                stages.require_predecessor(weeks[0], "model")
+                models = stages.run("model", stages.through(weeks[-1]))
+                report(
+                    context,
+                    models,
+                    lambda facts: {name: facts[name] for name in ("groups", "endpoints", "settled")},
+                )
+
+    @dg.asset(
+        deps=[sessions, group_model],
+        kinds={"duckdb"},
+        metadata=columns(
+            time="the minute",
+            group_id="-1 is the noise group",
+            users="time-weighted concurrent sessions",
+            arrivals="sessions started",
+            requests="requests sent",
+        ),
+        check_specs=[
+            dg.AssetCheckSpec("noise_is_steady", asset="intensity", description="The groups still fit.")
+        ],
+        **weekly,
+    )
+    def intensity(context: dg.AssetExecutionContext, project: ProjectResource) -> dg.MaterializeResult:  # type: ignore[type-arg]
+        """One row per group and minute with load, and each group's behavior model. Publishes the DuckDB tables."""
+        with learning(project.open()) as stages:
+            if not (weeks := chosen(context, stages)):
+                return dg.MaterializeResult(
+                    check_results=[_check("noise_is_steady", True, note="No requests.")]
+                )
+            stages.require_predecessor(weeks[0], "model")
+            snapshot = publish(stages, stages.through(weeks[-1]))
+        report(context, {week: results["intensity"] for week, results in snapshot.weeks.items()}, _noise)
+        groups = groups_table(snapshot, stages.settings.groups.names).select(
+            "group_id", "name", "sessions", "share"
+        )
+        drifted = noise_drift(snapshot)
+        advice = {"since": str(drifted), "advice": "Consider `ctxload learn --recluster`."} if drifted else {}
+        return dg.MaterializeResult(
+            metadata={"groups": preview(groups)},
+            check_results=[_check("noise_is_steady", not drifted, **advice)],
+        )
+
+    return [requests, sessions, group_model, intensity]
+
+
+def _noise(facts: Mapping[str, int]) -> dict[str, Any]:
+    return {"sessions": facts["sessions"], "noise_share": facts["noise"] / max(1, facts["sessions"])}
+
+
+def _check(name: str, passed: bool, **metadata: Any) -> dg.AssetCheckResult:
+    return dg.AssetCheckResult(
+        check_name=name, passed=passed, severity=dg.AssetCheckSeverity.WARN, metadata=metadata
+    )

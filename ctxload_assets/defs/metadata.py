@@ -1,0 +1,19 @@
+"""Tables and schemas for the asset pages."""
+
+from typing import Any
+
+import dagster as dg
+import polars as pl
+import polars.selectors as cs
+
+
+def columns(**described: str) -> dict[str, Any]:
+    schema = dg.TableSchema([dg.TableColumn(name, description=text) for name, text in described.items()])
+    return {"dagster/column_schema": schema}
+
+
+def preview(rows: pl.DataFrame) -> dg.TableMetadataValue:
+    """A table rather than Markdown, so that names from logs stay text."""
+    shown = rows.head(50).with_columns(cs.temporal().cast(pl.String), cs.float().round(4))
+    schema = dg.TableSchema([dg.TableColumn(name) for name in shown.columns])
+    return dg.MetadataValue.table([dg.TableRecord(row) for row in shown.iter_rows(named=True)], schema)

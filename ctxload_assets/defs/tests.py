@@ -1,0 +1,122 @@
+"""Tailoring and running tests: the jobs `tailored_test` and `load_test`, and an asset per listed scenario."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+from pydantic import Field
+
+from ctxload_assets.defs.context import context_assets
+from ctxload_assets.defs.project import ProjectResource
+from ctxload_assets.documents import read_text
+from ctxload_assets.errors import CtxloadError, InputError
+from ctxload_assets.logs.files import find_files
+from ctxload_assets.settings import SETTINGS_FILE, Project
+from ctxload_assets.times import parse_moment
+
+_NEXT_WEEKS_PEAK = "timeframe:\n- !timerange {duration: P1W}\naggregation: !maximum\n"
+
+
+class TailorConfig(dg.Config):
+    scenario: str = Field(
+        "", description="A scenario file, relative to the project. Leave it empty to use `text`."
+    )
+    text: str = Field(_NEXT_WEEKS_PEAK, description="The scenario itself, in LCtL, CDL or BDLT.")
+    out: str = Field("", description="The test folder, relative to the project. By default tests/NAME.")
+    as_of: str = Field("", description="Take this time for now, and use no later traffic.")
+    forecaster: str = Field("", description="default, last-week, perfect, prophet or telescope.")
+    seed: int = Field(0, ge=0, description="The same seed draws the same sessions.")
+
+
+def _report(folder: Path) -> dict[str, Any]:
+    return {
+        "report": dg.MetadataValue.url((folder / "report.html").as_uri()),
+        "folder": dg.MetadataValue.path(folder),
+    }
+
+
+def _tailor(project: Project, config: TailorConfig) -> dg.MaterializeResult[Any]:
+    from ctxload_assets.actions.tailor import tailor_test
+    from ctxload_assets.scenario.languages import parse_scenario
+
+    path = project.folder / (config.scenario or "scenario")
+    scenario = parse_scenario(read_text(path) if config.scenario else config.text, str(path), project)
+    out = project.folder / (config.out or f"tests/{path.stem}")
+    as_of = parse_moment(config.as_of) if config.as_of else None
+    overview = tailor_test(
+        project, scenario, out, as_of=as_of, forecaster=config.forecaster or None, seed=config.seed
+    )
+    said = " ".join([overview["lead"], *overview["notes"]])
+    return dg.MaterializeResult(metadata=_report(out) | dict(overview["figures"]) | {"summary": said})
+
+
+_TEST_ASSET: dict[str, Any] = {
+    "deps": ["intensity", *context_assets],
+    "group_name": "tests",
+    "kinds": {"file"},
+}
+
+
+@dg.asset(**_TEST_ASSET)
+def test_folder(config: TailorConfig, project: ProjectResource) -> dg.MaterializeResult[Any]:
+    """A load test for any scenario: its plan, its report, and a folder for each load tool."""
+    return _tailor(project.open(), config)
+
+
+def scenario_assets(project: Project | None) -> list[dg.AssetsDefinition]:
+    def scenario_asset(name: str, path: Path) -> dg.AssetsDefinition:
+        @dg.asset(
+            name=name,
+            description=f"The test for {path.name}, renewed after each week's learning.",
+            **_TEST_ASSET,
+        )
+        def test(project: ProjectResource) -> dg.MaterializeResult[Any]:
+            return _tailor(project.open(), TailorConfig.model_validate({"scenario": str(path)}))
+
+        return test
+
+    paths = find_files(project.settings.scenarios, project.folder) if project else []
+    named = {"scenario_" + re.sub(r"[^A-Za-z0-9]+", "_", path.stem): path for path in paths}
+    return [scenario_asset(name, path) for name, path in named.items()]
+
+
+class RunConfig(dg.Config):
+    test: str = Field(description="The test folder, relative to the project.")
+    target: str = Field(description="Where the load goes, such as http://localhost:8080.")
+    driver: str = Field("locust", description="locust, k6 or jmeter.")
+    scale: float = Field(1.0, gt=0, le=1000, description="Multiplies the load, to fit a smaller environment.")
+    seconds: float = Field(0.0, ge=0, description="Stop after this much measuring. 0 runs the whole test.")
+    workers: int = Field(1, ge=1, le=256, description="The number of processes that send the load.")
+    compare: str = Field("", description="An earlier run's folder.")
+    out: str = Field("", description="The folder for the results. By default a new one in the test's runs.")
+
+
+class NotPassed(CtxloadError):
+    """Fails the Dagster run. The results are in the run's folder all the same."""
+
+
+@dg.op
+def run_and_judge(context: dg.OpExecutionContext, config: RunConfig, project: ProjectResource) -> None:
+    from ctxload_assets.actions.run import plan_for_run, run_test
+    from ctxload_assets.execute.running import Setup, new_run_folder
+
+    base = Path(project.folder)
+    opened = project.open() if (base / SETTINGS_FILE).exists() else None
+    setup = Setup(base / config.test, config.target, config.driver, config.workers, opened)
+    plan = plan_for_run(setup.test, config.scale, config.seconds)
+    out = base / config.out if config.out else new_run_folder(setup.test / "runs")
+    if (out / "results").exists():
+        raise InputError("this folder holds a run already", place=out, hint="Choose a new one.")
+    outcome = run_test(plan, setup, out, compare=base / config.compare if config.compare else None)
+    figures = outcome.total.model_dump(exclude={"endpoint"}, exclude_none=True)
+    metadata = _report(out) | figures | {"verdict": outcome.verdict}
+    context.log_event(dg.AssetObservation("test_folder", metadata=metadata))
+    if outcome.status:
+        raise NotPassed(f"the run's verdict is '{outcome.verdict}'", place=out)
+
+
+@dg.job(executor_def=dg.in_process_executor)
+def load_test() -> None:
+    """Run a test folder against a target, and judge its gates."""
+    run_and_judge()

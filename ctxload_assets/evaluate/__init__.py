@@ -1,0 +1,1 @@
+"""Compare a test with real traffic."""

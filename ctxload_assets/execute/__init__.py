@@ -1,0 +1,1 @@
+"""Run a driver, collect metrics and judge gates."""

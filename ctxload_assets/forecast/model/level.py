@@ -1,0 +1,135 @@
+"""The level: how busy the site is from day to day, apart from the pattern of the week.
+
+The logarithm of each day's load over its expected load is a Gaussian process (Rasmussen and Williams,
+2006): a lasting drift, plus swings that fade within days, plus noise. Their sizes are estimated from the
+series, so the forecast follows a real shift and lets a busy weekend pass.
+"""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+from scipy.ndimage import median_filter
+
+from ctxload_assets.forecast.problem import DAY, Floats, Problem, divide
+
+SWING_DAYS = 3.0
+DRIFT_DAYS = 400.0
+YEAR_DAYS = 365.25
+SEASON_DAYS = 14.0
+TUNING_DAYS = 90
+CAUSE_SIZE = 3.0
+# Candidate sizes of drift, swings and noise, in units of the usual change from one day to the next.
+_SIZES = np.array(list(product((0.04, 0.12, 0.35, 1.0), (0.4, 1.0, 2.0), (0.3, 0.8))))
+_LOG_PRIOR = -1.5 * np.log(_SIZES[:, 0] / 0.2) ** 2
+
+
+@dataclass(frozen=True)
+class Level:
+    """Factors for each past and future step. `slow` leaves out the swings."""
+
+    slow: Floats
+    full: Floats
+
+
+def fit_level(problem: Problem, load: Floats, shape: Floats, weights: Floats, causes: Floats) -> Level:
+    """The level that makes the past `load` of `shape`.
+
+    `causes` has a column for each facet that moves as slowly as the level. Their effects are estimated
+    with it, since a campaign of two weeks would otherwise pass for drift and be lost to a what-if.
+    """
+    days = (problem.time - problem.time[problem.past - 1]) / DAY
+    day_of = np.ceil(days[: problem.past]).astype(np.intp)
+    day_of -= day_of[0]
+    weight = np.bincount(day_of, weights)
+    seen = weight > 0
+
+    def daily(values: Floats) -> Floats:
+        return np.bincount(day_of, values[: problem.past] * weights)[seen] / weight[seen]
+
+    day, logs = daily(days), _log_ratios(daily(load), daily(shape))
+    by_day = np.array([daily(cause) for cause in causes.T]).reshape(-1, len(day)).T
+    coverage = np.minimum(weight[seen] / problem.steps(DAY), 1)
+    usual = np.median(logs[-28:])
+    knots = np.arange(np.floor(days[0]), days[-1] + 1, max(0.5, (days[-1] - days[0]) / 2000))
+    drift, swing, effects = _regress(day, logs - usual, 0.05**2 * (1 / coverage - 1), by_day, knots)
+    slow = np.exp(usual + np.interp(days, knots, drift) + causes @ effects)
+    return Level(slow, slow * np.exp(np.interp(days, knots, swing)))
+
+
+def _log_ratios(load: Floats, shape: Floats) -> Floats:
+    """Drawn a little towards the days around, so that a day without load has a logarithm."""
+    around = np.maximum(
+        median_filter(divide(load, shape), 15, mode="mirror"), 0.02 * load.sum() / shape.sum()
+    )
+    cushion = 0.1 * shape.mean()
+    return np.log((load + cushion * around) / (shape + cushion))
+
+
+def _regress(
+    day: Floats, logs: Floats, doubt: Floats, causes: Floats, knots: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """The drift and the swings at `knots`, and the effect of each cause."""
+    change = np.abs(np.diff(logs[-TUNING_DAYS:]))
+    unit = max(1.05 * float(np.median(change)), 0.005) if len(change) > 2 else 0.1
+    cause_variance = (CAUSE_SIZE * unit) ** 2
+    fixed = cause_variance * causes @ causes.T
+    season = _season_size(day, logs)
+    apart = np.abs(day[:, None] - day)
+    fixed += season**2 * _yearly(apart)
+
+    def solve(extra: Floats) -> tuple[Floats, Floats]:
+        recent = slice(-TUNING_DAYS, None)
+        others = fixed + np.diag(extra)
+        sizes = _tune(apart[recent, recent], logs[recent], others[recent, recent], unit)
+        return sizes, cho_solve(cho_factor(_covariance(apart, sizes) + others), logs)
+
+    _, pull = solve(doubt)
+    # A day far from the median of its neighbors is an outlier and counts less; a shift is not.
+    rest = logs - causes @ (cause_variance * causes.T @ pull)
+    surprise = (rest - median_filter(rest, 9, mode="mirror")) ** 2
+    sizes, pull = solve(doubt + np.maximum(surprise - 3 * unit**2, 0))
+
+    ahead = np.abs(knots[:, None] - day)
+    drift = sizes[0] ** 2 * _drifting(ahead) @ pull
+    if season:
+        drift += season**2 * _yearly(ahead) @ pull
+    return drift, sizes[1] ** 2 * _swinging(ahead) @ pull, cause_variance * causes.T @ pull
+
+
+def _tune(apart: Floats, logs: Floats, others: Floats, unit: float) -> Floats:
+    """The candidate sizes, averaged by how likely each makes the days."""
+    scores = _LOG_PRIOR.copy()
+    for index, sizes in enumerate(_SIZES * unit):
+        factor = cho_factor(_covariance(apart, sizes) + others, check_finite=False)
+        scores[index] -= logs @ cho_solve(factor, logs) / 2 + np.log(np.diag(factor[0])).sum()
+    chosen: Floats = unit * np.exp(np.average(np.log(_SIZES), axis=0, weights=np.exp(scores - scores.max())))
+    return chosen
+
+
+def _season_size(day: Floats, logs: Floats) -> float:
+    """How much of the level came back a year later. Zero until two months have been seen twice."""
+    again = day >= day[0] + YEAR_DAYS
+    if again.sum() < 8 or day[-1] - day[0] < YEAR_DAYS + 60:
+        return 0.0
+    rest = logs - np.polyval(np.polyfit(day, logs, 1), day)
+    return float(np.sqrt(max(np.mean(rest[again] * np.interp(day[again] - YEAR_DAYS, day, rest)), 0)))
+
+
+def _covariance(apart: Floats, sizes: Floats) -> Floats:
+    drift, swing, noise = sizes**2
+    covariance: Floats = drift * _drifting(apart) + swing * _swinging(apart) + noise * np.eye(len(apart))
+    return covariance
+
+
+def _drifting(apart: Floats) -> Floats:
+    return DRIFT_DAYS / 2 * np.exp(-apart / DRIFT_DAYS)
+
+
+def _swinging(apart: Floats) -> Floats:
+    return np.exp(-apart / SWING_DAYS)
+
+
+def _yearly(apart: Floats) -> Floats:
+    return np.exp(-((np.sin(np.pi * apart / YEAR_DAYS) * YEAR_DAYS / np.pi / SEASON_DAYS) ** 2) / 2)

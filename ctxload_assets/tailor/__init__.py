@@ -1,0 +1,1 @@
+"""Scenario and history in; a workload, and the plan that delivers it, out."""
