@@ -108,7 +108,8 @@ def numbers_of(problem: Problem) -> list[Floats]:
 
 
 def _starts(on: Mask) -> Mask:
-    return on & ~np.concatenate([[False], on[:-1]])
+    starts: Mask = on & ~np.concatenate([[False], on[:-1]])
+    return starts
 
 
 def _steps_since(marked: Mask) -> Floats:

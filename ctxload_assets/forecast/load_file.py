@@ -45,7 +45,7 @@ class LoadFile:
         times = times.filter(times.dt.epoch("ms") < end)
         if times.is_empty():
             raise InputError(
-                f"--until leaves nothing to forecast, since the history ends at {self.notation.write(last)[0]}",
+                f"--until leaves nothing to forecast: the history ends at {self.notation.write(last)[0]}",
                 hint="Give a later time. The end is excluded.",
             )
         return times.dt.convert_time_zone(self.zone).alias("time")
@@ -92,14 +92,9 @@ def _load(table: Table, names: list[str]) -> tuple[tuple[str, ...], Floats]:
     filled = ~np.isnan(load)
     load[~np.logical_or.accumulate(filled) & filled.any(axis=1, keepdims=True)] = 0
     if (total := table.column("total")) and total not in groups:
-        differs = (columns[total] - load.sum(axis=1)).abs() > 0.01 * columns[total] + len(groups) / 2
-        hint = "Remove the column, or rename it if it is a group."
-        table.refuse(
-            total,
-            differs.fill_null(False) & ~pl.Series(np.isnan(load).any(axis=1)),
-            "is not the groups' sum",
-            hint,
-        )
+        gap = np.abs(columns[total].to_numpy() - load.sum(axis=1))
+        differs = pl.Series(gap > 0.01 * load.sum(axis=1) + len(groups) / 2)
+        table.refuse(total, differs, "is not the groups' sum", "Remove it, or rename it if it is a group.")
     return tuple(groups), load
 
 
@@ -117,6 +112,6 @@ def _step(times: pl.Series, path: Path) -> int:
         raise InputError(
             "the rows are not at regular steps of a week or less",
             place=path,
-            hint="Give the load per step, such as a row per hour. To start from access logs, use `ctxload init`.",
+            hint="Give the load per step, such as a row per hour. For access logs, use `ctxload init`.",
         )
     return step

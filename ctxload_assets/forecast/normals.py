@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from ctxload_assets.forecast.problem import DAY, HOUR, Floats, Problem, divide
+from ctxload_assets.forecast.problem import DAY, HOUR, Floats, Problem
 from ctxload_assets.forecast.steps import on_clock, wall_clock
 
 YEAR_DAYS = 365
@@ -32,7 +32,7 @@ def seasonal_normal(times: pl.Series, values: pl.Series) -> pl.Series:
     sums, counts = (np.bincount(day[known], weights, YEAR_DAYS) for weights in (seen, None))
     of_day: Floats = nearness @ sums / (nearness @ counts)
     offsets = seen - of_day[day[known]]
-    of_hour = divide(np.bincount(hour[known], offsets, 24), np.bincount(hour[known], minlength=24) * 1.0)
+    of_hour = np.bincount(hour[known], offsets, 24) / np.maximum(np.bincount(hour[known], minlength=24), 1)
     normal = np.clip(of_day[day] + of_hour[hour], seen.min(), seen.max())
     return numbers.fill_null(pl.Series(normal))
 

@@ -50,7 +50,7 @@ def _facet_notes(name: str, seen: pl.Series, coming: pl.Series) -> Iterator[str]
         return
     if unknown := coming.null_count():
         share = max(unknown / len(coming), 0.01)
-        yield f"Facet {name!r} is unknown for {share:.0%} of the time ahead; its seasonal normal is used there."
+        yield f"Facet {name!r} is unknown for {share:.0%} of the forecast; its seasonal normal is used there."
     low, high = seen.to_numpy().min(), seen.to_numpy().max()
     if not coming.drop_nulls().is_between(low, high).all():
         yield f"Facet {name!r} leaves its past range of {low:g} to {high:g}; the nearest seen value is used."

@@ -8,7 +8,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from ctxload_assets.forecast.problem import DAY, HOUR, WEEK, Floats, Problem, Times, divide
+from ctxload_assets.forecast.problem import DAY, HOUR, MINUTE, WEEK, Floats, Problem, Times, divide
 
 BAND = 0.8
 LOAD_CLASSES = 6
@@ -17,7 +17,14 @@ UNTESTED_DOUBT = 0.3
 LEAST_WEEKLY_DRIFT = 0.02
 MOST_DRIFT = 0.5
 LEAST_LEVEL_MISS = 0.03
-MOST_REPLAYED_ROWS = 100_000
+MOST_REPLAYED_DAYS = 60
+THINNED_ROW = 5 * MINUTE
+DRAWS = 400
+SHARED_LUCK = 0.5
+FEW_DAYS_DOUBT = 0.25
+ALIGN = 0.05
+FLOOR = 0.02
+LIKE = 0.6
 
 
 @dataclass(frozen=True)
@@ -54,40 +61,64 @@ class Misses:
     ) -> float:
         """The factor, at least 1, that lifts a quantile of `expected` to cover the real one.
 
-        The misses are replayed over the rows once for each backtest day. That gives a sample of the real
-        quantile, in which days count more the closer their load came to the one in question.
+        Each day among the rows takes the misses of a backtest day, many times over. A backtest day is
+        drawn the more often, the closer its load came to that of the day in question.
         """
-        from scipy.special import stdtrit
+        from scipy.special import ndtr, ndtri
 
-        target = float(np.quantile(expected, quantile)) if len(expected) else 0.0
+        days = _telling_days(expected, wall, quantile)
+        rows = np.concatenate(days)
+        target = float(np.quantile(expected[rows], quantile)) if len(rows) else 0.0
         if target <= 0:
             return 1.0
-        if len(expected) > MOST_REPLAYED_ROWS:
-            rows = _representative(expected, quantile)
-            expected, wall, ahead = expected[rows], wall[rows], ahead[rows]
-        pivot = int(np.argmin(np.abs(expected - target)))
-        anchors, weights = self._anchors(target, int(wall[pivot]))
-        scale, steps = self._scale(expected), (wall - wall[pivot]) // self._row
-        replays = [
-            np.quantile(expected + scale * self._scores[(anchor + steps) % len(self.real)], quantile)
-            for anchor in anchors
-        ]
-        logs = np.log(np.maximum(np.array(replays) / target, 0.5))
-        mean = np.average(logs, weights=weights)
-        samples = weights.sum() ** 2 / (weights**2).sum()
-        variance = np.average((logs - mean) ** 2, weights=weights) * (samples + 1) / max(samples - 1, 1)
-        spread = sqrt(variance + self._level_doubt(ahead[pivot : pivot + 1])[0] ** 2 + PEAK_DOUBT**2)
-        margin = stdtrit(samples + 4, min(max(confidence, 0.001), 0.999))
-        return max(1.0, float(np.exp(mean + margin * spread)))
+        pivot = rows[np.argmin(np.abs(expected[rows] - target))]
+        random = np.random.default_rng(0)
+        normal = ndtri((np.arange(DRAWS) + 0.5) / DRAWS)
+        outcomes, samples = [], 1.0
+        for day in days:
+            replays, weights = self._replays(expected[day], wall[day], quantile)
+            # Misses come in runs, so the days of one draw share a part of their luck.
+            luck = sqrt(SHARED_LUCK) * normal + sqrt(1 - SHARED_LUCK) * random.permutation(normal)
+            drawn = np.searchsorted(np.cumsum(weights[:-1]) / weights.sum(), ndtr(luck))
+            outcomes.append(replays[drawn])
+            if pivot in day:
+                samples = weights.sum() ** 2 / (weights**2).sum()
+        logs = np.log(np.maximum(np.quantile(np.hstack(outcomes), quantile, axis=1) / target, 0.1))
+        # Few backtest days of this kind show only a part of what can happen.
+        doubt = sqrt(
+            self._level_doubt(ahead[[pivot]])[0] ** 2 + (FEW_DAYS_DOUBT / samples) ** 2 + LEAST_LEVEL_MISS**2
+        )
+        candidates = np.linspace(0, max(logs.max(), 0) + 5 * doubt, 1000)
+        covered = ndtr((candidates[:, None] - logs) / doubt).mean(axis=1)
+        return float(np.exp(np.interp(confidence, covered, candidates)))
 
-    def _anchors(self, load: float, wall: int) -> tuple[NDArray[np.intp], Floats]:
-        """Each backtest day's row that is most like this load at this time of day, and how like it is."""
-        unlike = np.abs(np.log(np.maximum(self.expected / load, 1e-3)))
-        hours = np.abs((self.wall - wall + DAY // 2) % DAY - DAY // 2) / HOUR
-        cost = unlike + 0.05 * hours
-        days = np.split(np.arange(len(cost)), np.flatnonzero(np.diff(self.wall // DAY)) + 1)
-        anchors = np.array([day[cost[day].argmin()] for day in days])
-        return anchors, 0.02 + np.exp(-((unlike[anchors] / 0.6) ** 2))
+    def _replays(self, expected: Floats, wall: Times, quantile: float) -> tuple[Floats, Floats]:
+        """One day's loads as each backtest day would have made them, mildest first, and their weights.
+
+        Loads are matched by rank, highest with highest, so a peak that only came late is no miss.
+        """
+        top = int(expected.argmax())
+        unlike = np.abs(np.log((self.expected + 1e-9) / (expected[top] + 1e-9)))
+        hours = np.abs((self.wall - wall[top] + DAY // 2) % DAY - DAY // 2) / HOUR
+        cost = unlike + ALIGN * hours
+        anchors = np.array([day[cost[day].argmin()] for day in self._days])
+        windows = (anchors[:, None] + (wall - wall[top]) // self._row) % len(self.real)
+        ranks = np.linspace(len(expected) - 1, 0, 1 if quantile >= 1 else -(-len(expected) // self._thinning))
+        ranks = ranks.round().astype(np.intp)
+        real, forecast = (np.sort(values[windows])[:, ranks] for values in (self.real, self.expected))
+        own = np.sort(expected)[ranks]
+        replays = own + (real - forecast) * self._scale(own) / self._scale(forecast)
+        weights = FLOOR + np.exp(-((np.log((forecast[:, 0] + 1e-9) / (own[0] + 1e-9)) / LIKE) ** 2))
+        order = np.argsort(np.quantile(replays, quantile, axis=1))
+        return replays[order], weights[order]
+
+    @property
+    def _thinning(self) -> int:
+        return max(1, THINNED_ROW // self._row)
+
+    @cached_property
+    def _days(self) -> list[NDArray[np.intp]]:
+        return _by_day(self.wall)
 
     def _level_doubt(self, ahead: Times) -> Floats:
         drift = np.minimum(self.weekly_variance * np.maximum(ahead - self.reach, 0) / WEEK, MOST_DRIFT**2)
@@ -130,9 +161,6 @@ class Misses:
         return (self.real - self.expected) / self._scale(self.expected)
 
 
-PEAK_DOUBT = 0.03
-
-
 def weekly_variance(problem: Problem) -> float:
     """How fast the level has wandered: the variance of its logarithm's change over a month, per week."""
     week = problem.steps(WEEK)
@@ -151,8 +179,16 @@ def _far(misses: Floats) -> float:
     return float(np.quantile(misses, 0.99))
 
 
-def _representative(expected: Floats, quantile: float) -> NDArray[np.intp]:
-    """Fewer rows with the same quantile: the highest for a maximum, else an even sample."""
+def _by_day(wall: Times) -> list[NDArray[np.intp]]:
+    return np.split(np.arange(len(wall)), np.flatnonzero(np.diff(wall // DAY)) + 1)
+
+
+def _telling_days(expected: Floats, wall: Times, quantile: float) -> list[NDArray[np.intp]]:
+    """The rows of a few days that stand for all: the highest for a maximum, else days of every height."""
+    days = _by_day(wall)
+    if len(days) <= MOST_REPLAYED_DAYS:
+        return days
+    days.sort(key=lambda day: expected[day].max())
     if quantile >= 1:
-        return np.argpartition(expected, -MOST_REPLAYED_ROWS)[-MOST_REPLAYED_ROWS:]
-    return np.linspace(0, len(expected) - 1, MOST_REPLAYED_ROWS).astype(np.intp)
+        return days[-MOST_REPLAYED_DAYS:]
+    return [days[int((rank + 0.5) * len(days) / MOST_REPLAYED_DAYS)] for rank in range(MOST_REPLAYED_DAYS)]

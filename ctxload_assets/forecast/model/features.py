@@ -43,7 +43,7 @@ def event_features(events: list[Event]) -> list[Floats]:
     """Each event's flag and clocks. The clocks stop a short way off, or they would name single days."""
     columns: list[Floats] = []
     for event in events:
-        columns.append(event.on * 1.0)
+        columns.append(event.on.astype(np.float64))
         gaps = (event.since_end, event.until_start)
         if event.is_brief:
             reach = float(np.clip(3 * event.hours, 2, 12))

@@ -64,7 +64,8 @@ def _log_ratios(load: Floats, shape: Floats) -> Floats:
         median_filter(divide(load, shape), 15, mode="mirror"), 0.02 * load.sum() / shape.sum()
     )
     cushion = 0.1 * shape.mean()
-    return np.log((load + cushion * around) / (shape + cushion))
+    logs: Floats = np.log((load + cushion * around) / (shape + cushion))
+    return logs
 
 
 def _regress(
