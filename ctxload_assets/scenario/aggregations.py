@@ -142,7 +142,15 @@ def _spike(rows: Rows, smooth: Floats, steepest: int) -> Choice:
     calm = np.append(slope > -flat, True)
     # A wobble on the top is no fall, so the load must be halfway down again, if it ever gets there.
     halfway = _first(smooth <= (smooth[start] + smooth[top]) / 2, top)
-    falling = halfway or _first(~calm, top)
+    steep, faded = (
+        _first(~calm, top),
+        _first(smooth <= smooth[start] + _FLAT * (smooth[top] - smooth[start]), top),
+    )
+    falling = (
+        halfway
+        if halfway and (steep is None or (faded and faded < steep))
+        else max(halfway or 0, steep or 0) or None
+    )
     end = top if falling is None else _first(calm, falling) or top
     return Choice(curve=rows[start : end + 1], quantile=1.0)
 

@@ -11,6 +11,15 @@ def scaled(plan: Plan, factor: float) -> Plan:
         due = np.floor(np.cumsum(group.sessions) * factor + offset).astype(np.int64)
         count = int(len(group.running) * factor + offset)
         running = [group.running[number * len(group.running) // count] for number in range(count)]
+        for number in range(1, count) if factor > 1 else ():
+            # Copies of one session would all send in the same instant.
+            joins, session, step, due_s = running[number]
+            running[number] = (
+                joins,
+                session,
+                step,
+                joins + (due_s - joins) * (0.5 + plan.jitter[number % len(plan.jitter)]),
+            )
         users = np.array(group.users) * factor
         users = np.ceil(users) if plan.model == "closed" else users
         changes = {"sessions": np.diff(due, prepend=0).tolist(), "running": running, "users": users.tolist()}
