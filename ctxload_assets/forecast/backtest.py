@@ -129,6 +129,8 @@ def _unexplained_spikes(problem: Problem, zone: str | None) -> tuple[Unexplained
     real = np.where(np.isnan(problem.total), explained, problem.total)
     scores: Floats = uniform_filter1d((real - explained) / np.sqrt(explained + 0.1 * explained.mean()), 3)
     spread = np.quantile(np.abs(scores[~np.isnan(problem.total)]), 0.9) / 1.64
+    # On a quiet site most steps are empty, and a single visit must not count as a spike.
+    spread = max(spread, np.median(scores[problem.total > 0]))
     runs, _ = label(scores > 2 * spread)
     spikes = []
     for (run,) in find_objects(runs):

@@ -63,7 +63,7 @@ def events_of(problem: Problem) -> list[Event]:
     for facet in problem.facets:
         for on, exceptional in flags_of(facet, problem.past):
             seen = on[: problem.past]
-            if 0 < (share := seen[known].mean()) < 1:
+            if 0 < (share := seen[known].sum() / max(known.sum(), 1)) < 1:
                 hours = problem.step / HOUR
                 length = float(seen.sum() / _starts(seen).sum()) * hours
                 rare = exceptional and share < OCCASIONAL_SHARE
@@ -86,11 +86,11 @@ def flags_of(facet: pl.Series, past: int) -> list[tuple[Mask, bool]]:
 
 
 def ordinary(events: list[Event], size: int) -> Mask:
-    """The steps that no passing event touches."""
+    """Which of the first `size` steps no passing event touches."""
     untouched = np.ones(size, dtype=np.bool_)
     for event in events:
         if event.exceptional and not event.is_lasting:
-            untouched &= ~event.felt
+            untouched &= ~event.felt[:size]
     return untouched
 
 

@@ -1,11 +1,15 @@
 """Which stretches of the past a forecaster is tried on, to learn how far off it tends to be."""
 
+from itertools import islice
+
 import numpy as np
 
 from ctxload_assets.forecast.events import Mask, events_of
 from ctxload_assets.forecast.problem import DAY, WEEK, Problem
 
-MOST_EVENT_FOLDS = 2
+MOST_FOLDS = 5
+LEAST_RECENT_FOLDS = 3
+FOLDS_PER_EVENT = 2
 
 
 def choose_folds(problem: Problem, wanted: Mask) -> list[range]:
@@ -21,14 +25,14 @@ def choose_folds(problem: Problem, wanted: Mask) -> list[range]:
     earliest = int(np.searchsorted(np.cumsum(known), min(problem.steps(WEEK), known.sum() // 2)))
     origins = range(problem.past - days * day, earliest, -days * day)
     folds = [range(origin, origin + days * day) for origin in origins if known[origin:][: days * day].any()]
-    latest, earlier = folds[: 4 if days > 3 else 6], folds[4 if days > 3 else 6 :]
-
+    with_events: list[range] = []
     for event in events_of(problem):
         if event.exceptional and (event.on & wanted).any():
             seen = event.on[: problem.past] & known
-            holding = [fold for fold in folds if seen[fold].any() and seen[: fold.start].any()]
-            latest += [fold for fold in holding[:MOST_EVENT_FOLDS] if fold not in latest]
-    return sorted(latest[: len(folds) - len(earlier) + MOST_EVENT_FOLDS], key=lambda fold: fold.start)
+            holding = (fold for fold in folds if seen[fold].any() and seen[: fold.start].any())
+            with_events += islice(holding, FOLDS_PER_EVENT)
+    by_worth = [*folds[:LEAST_RECENT_FOLDS], *with_events, *folds[: 4 if days > 3 else MOST_FOLDS]]
+    return list(dict.fromkeys(by_worth))[:MOST_FOLDS]
 
 
 def foreseeable(problem: Problem, fold: range) -> Mask:

@@ -8,23 +8,22 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from ctxload_assets.forecast.problem import DAY, HOUR, MINUTE, WEEK, Floats, Problem, Times, divide
+from ctxload_assets.forecast.problem import DAY, HOUR, WEEK, Floats, Problem, Times, divide
 
 BAND = 0.8
 LOAD_CLASSES = 6
+MOST_REPLAYED_DAYS = 60
+MOST_REPLAYED_ROWS = 20_000
+DRAWS = 400
+SHARED_LUCK = 0.7
+
+# Standard deviations of the load's logarithm.
 UNTESTED_DOUBT = 0.3
-"""The standard deviation of the load's logarithm that is assumed before any backtest."""
+ONE_DAY_DOUBT = 0.25
+LEAST_DOUBT = 0.03
 LEAST_WEEKLY_DRIFT = 0.02
 MOST_DRIFT = 0.5
-LEAST_LEVEL_MISS = 0.03
-MOST_REPLAYED_DAYS = 60
-THINNED_ROW = 5 * MINUTE
-DRAWS = 400
-SHARED_LUCK = 0.5
-FEW_DAYS_DOUBT = 0.25
-ALIGN = 0.05
-FLOOR = 0.02
-LIKE = 0.6
+LIKE_LOADS = 0.4
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,9 @@ class Misses:
         normal = ndtri((np.arange(DRAWS) + 0.5) / DRAWS)
         outcomes, samples = [], 1.0
         for day in days:
-            replays, weights = self._replays(expected[day], wall[day], quantile)
+            replays, weights = self._replays(
+                expected[day], wall[day], quantile, 1 + len(rows) // MOST_REPLAYED_ROWS
+            )
             # Misses come in runs, so the days of one draw share a part of their luck.
             luck = sqrt(SHARED_LUCK) * normal + sqrt(1 - SHARED_LUCK) * random.permutation(normal)
             drawn = np.searchsorted(np.cumsum(weights[:-1]) / weights.sum(), ndtr(luck))
@@ -86,35 +87,34 @@ class Misses:
         logs = np.log(np.maximum(np.quantile(np.hstack(outcomes), quantile, axis=1) / target, 0.1))
         # Few backtest days of this kind show only a part of what can happen.
         doubt = sqrt(
-            self._level_doubt(ahead[[pivot]])[0] ** 2 + (FEW_DAYS_DOUBT / samples) ** 2 + LEAST_LEVEL_MISS**2
+            self._level_doubt(ahead[[pivot]])[0] ** 2 + (ONE_DAY_DOUBT / samples) ** 2 + LEAST_DOUBT**2
         )
         candidates = np.linspace(0, max(logs.max(), 0) + 5 * doubt, 1000)
         covered = ndtr((candidates[:, None] - logs) / doubt).mean(axis=1)
         return float(np.exp(np.interp(confidence, covered, candidates)))
 
-    def _replays(self, expected: Floats, wall: Times, quantile: float) -> tuple[Floats, Floats]:
+    def _replays(
+        self, expected: Floats, wall: Times, quantile: float, thinning: int
+    ) -> tuple[Floats, Floats]:
         """One day's loads as each backtest day would have made them, mildest first, and their weights.
 
         Loads are matched by rank, highest with highest, so a peak that only came late is no miss.
+        Only one rank in `thinning` is kept, and for a maximum only the highest.
         """
         top = int(expected.argmax())
         unlike = np.abs(np.log((self.expected + 1e-9) / (expected[top] + 1e-9)))
         hours = np.abs((self.wall - wall[top] + DAY // 2) % DAY - DAY // 2) / HOUR
-        cost = unlike + ALIGN * hours
+        cost = unlike + 0.05 * hours
         anchors = np.array([day[cost[day].argmin()] for day in self._days])
         windows = (anchors[:, None] + (wall - wall[top]) // self._row) % len(self.real)
-        ranks = np.linspace(len(expected) - 1, 0, 1 if quantile >= 1 else -(-len(expected) // self._thinning))
-        ranks = ranks.round().astype(np.intp)
+        count = 1 if quantile >= 1 else -(-len(expected) // thinning)
+        ranks = np.linspace(len(expected) - 1, 0, count).round().astype(np.intp)
         real, forecast = (np.sort(values[windows])[:, ranks] for values in (self.real, self.expected))
         own = np.sort(expected)[ranks]
         replays = own + (real - forecast) * self._scale(own) / self._scale(forecast)
-        weights = FLOOR + np.exp(-((np.log((forecast[:, 0] + 1e-9) / (own[0] + 1e-9)) / LIKE) ** 2))
+        weights = 0.02 + np.exp(-((np.log((forecast[:, 0] + 1e-9) / (own[0] + 1e-9)) / LIKE_LOADS) ** 2))
         order = np.argsort(np.quantile(replays, quantile, axis=1))
         return replays[order], weights[order]
-
-    @property
-    def _thinning(self) -> int:
-        return max(1, THINNED_ROW // self._row)
 
     @cached_property
     def _days(self) -> list[NDArray[np.intp]]:
@@ -149,7 +149,7 @@ class Misses:
             # Without a range of loads the two cannot be told apart, and the square is the safe one.
             return np.array([floor, 0, variance.mean() / max(load.mean() ** 2, 1e-12)])
         terms, _ = nnls(np.column_stack([load, load**2]) / (variance + floor)[:, None], np.ones(len(load)))
-        return np.array([floor, terms[0], max(terms[1], LEAST_LEVEL_MISS**2)])
+        return np.array([floor, terms[0], max(terms[1], LEAST_DOUBT**2)])
 
     def _scale(self, expected: Floats) -> Floats:
         floor, counting, level = self._variance_terms

@@ -1,9 +1,10 @@
-"""What the trees see of each step, and which past steps they learn from."""
+"""What the trees see of each step, and how they learn from the past ones."""
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.ensemble import ExtraTreesRegressor
 
-from ctxload_assets.forecast.events import Event, Mask
+from ctxload_assets.forecast.events import Event, ordinary
 from ctxload_assets.forecast.model.profile import SATURDAY, Calendar
 from ctxload_assets.forecast.problem import DAY, Floats, Problem
 
@@ -11,6 +12,8 @@ Features = NDArray[np.float32]
 
 HALF_LIFE_DAYS = 28
 DAYS_AROUND = 4
+MOST_VALUES = 250
+LEAF_STEPS = 10
 
 
 def recency(problem: Problem) -> Floats:
@@ -55,16 +58,38 @@ def event_features(events: list[Event]) -> list[Floats]:
 
 
 def stack(columns: list[Floats]) -> Features:
-    return np.column_stack([column.astype(np.float32) for column in columns])
+    return np.column_stack([_coarse(column).astype(np.float32) for column in columns])
 
 
-def training_steps(weights: Floats, ordinary: Mask, most: int) -> tuple[NDArray[np.intp], Floats]:
+def _coarse(column: Floats) -> Floats:
+    """At most `MOST_VALUES` different values, which spares the boosting its slow weighted binning."""
+    values = np.unique(column)
+    if len(values) <= MOST_VALUES:
+        return column
+    kept = values[np.linspace(0, len(values) - 1, MOST_VALUES).round().astype(np.intp)]
+    return kept[np.searchsorted(kept, column)]
+
+
+def grow_forest(
+    seen: Features, target: Floats, weights: Floats, *, trees: int, leaf: int, seed: int
+) -> ExtraTreesRegressor:
+    forest = ExtraTreesRegressor(trees, min_samples_leaf=leaf, max_features=0.6, random_state=seed, n_jobs=-1)
+    # Threads would add up the trees' answers in any order, and so change the last digits.
+    return forest.fit(seen, target, weights).set_params(n_jobs=1)
+
+
+def training_steps(weights: Floats, events: list[Event], most: int) -> tuple[NDArray[np.intp], Floats]:
     """About `most` steps, and weights that make up for the others. Old, ordinary steps go first."""
-    worth = np.where(ordinary[: len(weights)], weights, 3.0 * (weights > 0))
-    chance = (weights > 0) * 1.0
+    usable, past = weights > 0, len(weights)
+    chance = usable * 1.0
     if chance.sum() > most:
-        chance = worth * most / worth.sum()
-        for _ in range(5):
+        chance = np.where(ordinary(events, past), weights / weights.max(), 3 * chance)
+        for _ in range(6):
             chance = np.minimum(chance * most / chance.sum(), 1)
-    steps = np.flatnonzero(np.random.default_rng(0).random(len(weights)) < chance)
-    return steps, weights[steps] / chance[steps]
+    copies = (np.random.default_rng(0).random(past) < chance).astype(np.intp)
+    # The steps of a very rare event are repeated, or they could not fill a leaf of their own.
+    for event in events:
+        if event.exceptional and (on := event.on[:past] & usable).any():
+            copies[on] *= -(-LEAF_STEPS // max(copies[on].sum(), 1))
+    steps = np.repeat(np.arange(past), copies)
+    return steps, weights[steps] / (chance * copies)[steps]

@@ -20,6 +20,7 @@ class ContextForecaster(BaseForecaster):  # type: ignore[misc]
     are facets: flags, numbers or states. An integer index counts hours. The work is done in `predict`,
     because the build-up to a coming event may already be part of the past.
 
+    >>> import pandas as pd
     >>> time = pd.date_range("2025-03-03", periods=21 * 24, freq="h")
     >>> sale = pd.DataFrame({"sale": (time.hour == 10) & (time.day % 4 == 3)}, index=time)
     >>> load = 100 + 400.0 * sale["sale"]
@@ -75,7 +76,7 @@ class ContextForecaster(BaseForecaster):  # type: ignore[misc]
 
 
 def forecast_groups(problem: Problem, seed: int = 0) -> Floats:
-    # The tables are small: more threads gain nothing, and spin for a long time on a busy machine.
+    # The tables are small: BLAS and OpenMP threads gain nothing, and spin on a busy machine.
     with threadpool_limits(1):
         total = fit_total(problem, seed).future[:, None]
         if problem.load.shape[1] == 1:

@@ -2,7 +2,8 @@
 
 The logarithm of each day's load over its expected load is a Gaussian process (Rasmussen and Williams,
 2006): a lasting drift, plus swings that fade within days, plus noise. Their sizes are estimated from the
-series, so the forecast follows a real shift and lets a busy weekend pass.
+series, so the forecast follows a trend and lets a busy weekend pass. A sudden shift that has held for some
+days is too large for any of them, and gets a term of its own.
 """
 
 from dataclasses import dataclass
@@ -19,7 +20,10 @@ DRIFT_DAYS = 400.0
 YEAR_DAYS = 365.25
 SEASON_DAYS = 14.0
 TUNING_DAYS = 90
-CAUSE_SIZE = 3.0
+CAUSE_VARIANCE = 0.5**2
+SHIFT_DAYS = 4
+SHIFT_UNITS = 4.0
+LEAST_SHIFT = 0.2
 # Candidate sizes of drift, swings and noise, in units of the usual change from one day to the next.
 _SIZES = np.array(list(product((0.04, 0.12, 0.35, 1.0), (0.4, 1.0, 2.0), (0.3, 0.8))))
 _LOG_PRIOR = -1.5 * np.log(_SIZES[:, 0] / 0.2) ** 2
@@ -74,29 +78,39 @@ def _regress(
     """The drift and the swings at `knots`, and the effect of each cause."""
     change = np.abs(np.diff(logs[-TUNING_DAYS:]))
     unit = max(1.05 * float(np.median(change)), 0.005) if len(change) > 2 else 0.1
-    cause_variance = (CAUSE_SIZE * unit) ** 2
-    fixed = cause_variance * causes @ causes.T
-    season = _season_size(day, logs)
-    apart = np.abs(day[:, None] - day)
-    fixed += season**2 * _yearly(apart)
+    season, apart = _season_size(day, logs), np.abs(day[:, None] - day)
+    fixed = CAUSE_VARIANCE * causes @ causes.T + season**2 * _yearly(apart)
 
-    def solve(extra: Floats) -> tuple[Floats, Floats]:
+    def solve(others: Floats) -> tuple[Floats, Floats]:
         recent = slice(-TUNING_DAYS, None)
-        others = fixed + np.diag(extra)
         sizes = _tune(apart[recent, recent], logs[recent], others[recent, recent], unit)
         return sizes, cho_solve(cho_factor(_covariance(apart, sizes) + others), logs)
 
-    _, pull = solve(doubt)
-    # A day far from the median of its neighbors is an outlier and counts less; a shift is not.
-    rest = logs - causes @ (cause_variance * causes.T @ pull)
-    surprise = (rest - median_filter(rest, 9, mode="mirror")) ** 2
-    sizes, pull = solve(doubt + np.maximum(surprise - 3 * unit**2, 0))
+    _, pull = solve(fixed + np.diag(doubt))
+    rest = logs - causes @ (CAUSE_VARIANCE * causes.T @ pull)
+    shifts = _shifts(day, rest, unit)
+    before, knots_before = ((times[:, None] < shifts) * 1.0 for times in (day, knots))
+    # A day far from the median of its neighbors is an outlier and counts less.
+    surprise = (rest - median_filter(rest, 2 * SHIFT_DAYS + 1, mode="mirror")) ** 2
+    sizes, pull = solve(fixed + before @ before.T + np.diag(doubt + np.maximum(surprise - 3 * unit**2, 0)))
 
     ahead = np.abs(knots[:, None] - day)
-    drift = sizes[0] ** 2 * _drifting(ahead) @ pull
+    drift = sizes[0] ** 2 * _drifting(ahead) @ pull + knots_before @ (before.T @ pull)
     if season:
         drift += season**2 * _yearly(ahead) @ pull
-    return drift, sizes[1] ** 2 * _swinging(ahead) @ pull, cause_variance * causes.T @ pull
+    return drift, sizes[1] ** 2 * _swinging(ahead) @ pull, CAUSE_VARIANCE * causes.T @ pull
+
+
+def _shifts(day: Floats, logs: Floats, unit: float) -> Floats:
+    """The times after which `SHIFT_DAYS` days in a row lie clear of as many days before."""
+    if len(day) < 2 * SHIFT_DAYS:
+        return np.empty(0)
+    runs = np.lib.stride_tricks.sliding_window_view(logs, SHIFT_DAYS)
+    earlier, later = runs[:-SHIFT_DAYS], runs[SHIFT_DAYS:]
+    gap = np.maximum(later.min(axis=1) - earlier.max(axis=1), earlier.min(axis=1) - later.max(axis=1))
+    first = SHIFT_DAYS + np.flatnonzero(gap > max(SHIFT_UNITS * unit, LEAST_SHIFT))
+    times: Floats = (day[first - 1] + day[first]) / 2
+    return times
 
 
 def _tune(apart: Floats, logs: Floats, others: Floats, unit: float) -> Floats:

@@ -6,7 +6,6 @@ That costs the same for 40 groups as for 4, and keeps a group's users, arrivals 
 
 import numpy as np
 from scipy import sparse
-from sklearn.ensemble import ExtraTreesRegressor
 
 from ctxload_assets.forecast.events import events_of, numbers_of, ordinary
 from ctxload_assets.forecast.model import features
@@ -32,11 +31,11 @@ def forecast_mix(problem: Problem, columns: Floats, seed: int = 0) -> Floats:
     # A group says nothing about the steps before it was born.
     exposure = total[:, None] * (np.arange(past)[:, None] >= (columns > 0).argmax(axis=0))
     overall = divide(weights @ columns, weights @ exposure)
-    steps, step_weights = features.training_steps(weights * (total > 0), calm, MOST_TRAINING_STEPS)
+    steps, step_weights = features.training_steps(weights * (total > 0), events, MOST_TRAINING_STEPS)
     surplus = divide(columns[steps] - exposure[steps] * overall, total[steps, None] * np.sqrt(overall))
-    forest = ExtraTreesRegressor(TREES, min_samples_leaf=6, max_features=0.6, random_state=seed)
     step_weights *= total[steps]
-    forest.fit(seen[steps], _main_directions(surplus, step_weights), step_weights)
+    target = _main_directions(surplus, step_weights)
+    forest = features.grow_forest(seen[steps], target, step_weights, trees=TREES, leaf=6, seed=seed)
 
     leaves = forest.apply(seen)
     leaves += np.concatenate([[0], np.cumsum(leaves.max(axis=0) + 1)[:-1]])

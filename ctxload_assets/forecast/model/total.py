@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.ensemble import ExtraTreesRegressor, HistGradientBoostingRegressor
+from sklearn.ensemble import HistGradientBoostingRegressor
 
 from ctxload_assets.forecast.events import LASTING_HOURS, Event, Mask, events_of, numbers_of, ordinary
 from ctxload_assets.forecast.model import features
@@ -50,7 +50,7 @@ def fit_total(problem: Problem, seed: int = 0) -> TotalFit:
     level = level_of(ratios * level.full[:past], base)
 
     columns = [*features.calendar_features(calendar, off), base, *features.event_features(events), *numbers]
-    steps, weights = features.training_steps(recent, calm, MOST_TRAINING_STEPS)
+    steps, weights = features.training_steps(recent, events, MOST_TRAINING_STEPS)
     weights *= base[steps] / base[steps].mean()
     # With the age of a step the trees can tell that a pattern has changed. The future has the latest age.
     age = np.floor((np.arange(len(base)) - past) * problem.step / DAY)
@@ -64,7 +64,7 @@ def fit_total(problem: Problem, seed: int = 0) -> TotalFit:
         max_iter=60,
         learning_rate=0.14,
         max_leaf_nodes=12,
-        min_samples_leaf=min(10, max(2, problem.steps(DAY) // 2)),
+        min_samples_leaf=min(features.LEAF_STEPS, max(2, problem.steps(DAY) // 2)),
         l2_regularization=1.0,
         max_features=0.6,
         early_stopping=False,
@@ -78,8 +78,9 @@ def fit_total(problem: Problem, seed: int = 0) -> TotalFit:
 
     # A forest averages like steps, so it keeps the form of an event that was seen once or twice.
     ratios = without_spikes(level.full, np.maximum(base, boosted))
-    forest = ExtraTreesRegressor(30, min_samples_leaf=3, max_features=0.6, random_state=seed)
-    forest.fit(forest_sees[steps], ratios[steps] / base[steps], weights)
+    forest = features.grow_forest(
+        forest_sees[steps], ratios[steps] / base[steps], weights, trees=30, leaf=3, seed=seed
+    )
     shape = (boosted[past:] + base[past:] * forest.predict(forest_sees[past:])) / 2
 
     noise = _noise((ratios - boosted[:past])[known], float(base[:past].mean()))
