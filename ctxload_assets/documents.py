@@ -4,6 +4,7 @@ Scalars stay text until a model says what they are, so YAML's own guesses (`no`,
 """
 
 import re
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -96,7 +97,10 @@ Number = Annotated[float, BeforeValidator(_decimal_comma)]
 Moment = Annotated[datetime, PlainValidator(_moment)]
 Span = Annotated[
     Duration,
-    PlainValidator(lambda value: value if isinstance(value, Duration) else Duration.parse(str(value))),
+    PlainValidator(
+        lambda value: value if isinstance(value, Duration) else Duration.parse(str(value)),
+        json_schema_input_type=str,
+    ),
 ]
 Texts = Annotated[tuple[str, ...], BeforeValidator(listed)]
 M = TypeVar("M", bound=BaseModel)
@@ -193,6 +197,26 @@ class Document:
             if (*path, _key(part)) in self._lines:
                 path = (*path, _key(part))
         return f"{self.source.name}:{self._lines.get(path, 1)}: {describe_problem(problem)}"
+
+
+def json_schema(model: type[BaseModel]) -> dict[str, Any]:
+    """The schema as people write the file: an empty value, one value for a list, and bare numbers for text."""
+
+    def lenient(node: Any) -> Any:
+        if not isinstance(node, dict):
+            return [lenient(item) for item in node] if isinstance(node, list) else node
+        node = {key: lenient(value) for key, value in node.items()}
+        if node.get("type") == "array" and "items" in node:
+            return {"anyOf": [node, node["items"]]}
+        if node.get("type") == "string" and "enum" not in node:
+            return node | {"type": ["string", "number", "boolean"]}
+        return node | {"type": ["object", "null"]} if node.get("type") == "object" else node
+
+    with warnings.catch_warnings(action="ignore"):
+        return {
+            "$schema": "https://json-schema.org/draft/2020-12/schema",
+            **lenient(model.model_json_schema()),
+        }
 
 
 def describe_problem(problem: ErrorDetails) -> str:

@@ -79,23 +79,23 @@ def _endpoint_rule(text: str) -> str:
 class EndpointSettings(Model):
     rules: Annotated[tuple[Annotated[str, AfterValidator(_endpoint_rule)], ...], BeforeValidator(listed)] = ()
     openapi: str | None = None
-    max: int = Field(500, ge=1, le=MAX_ENDPOINTS)
-    min_share: Number = Field(0.0005, ge=0, le=1)
+    max: int = Field(default=500, ge=1, le=MAX_ENDPOINTS)
+    min_share: Number = Field(default=0.0005, ge=0, le=1)
 
 
 class GroupSettings(Model):
-    k: int = Field(20, ge=1, le=MAX_GROUPS)
-    initial_weeks: int = Field(4, ge=1, le=52)
-    outlier_quantile: Number = Field(0.95, gt=0, le=1)
-    radius_tolerance: Number = Field(1.1, ge=1)
-    min_new_group: int = Field(500, ge=1)
-    min_new_share: Number = Field(0.01, ge=0, le=1)
-    max: int = Field(40, ge=1, le=MAX_GROUPS)
+    k: int = Field(default=20, ge=1, le=MAX_GROUPS)
+    initial_weeks: int = Field(default=4, ge=1, le=52)
+    outlier_quantile: Number = Field(default=0.95, gt=0, le=1)
+    radius_tolerance: Number = Field(default=1.1, ge=1)
+    min_new_group: int = Field(default=500, ge=1)
+    min_new_share: Number = Field(default=0.01, ge=0, le=1)
+    max: int = Field(default=40, ge=1, le=MAX_GROUPS)
     names: dict[int, str] = Field(default_factory=dict)
 
 
 class Privacy(Model):
-    min_visitors: int = Field(3, ge=1, le=50)
+    min_visitors: int = Field(default=3, ge=1, le=50)
     replace_parameters: LoweredTexts = ()
     keep_parameters: LoweredTexts = ()
 
@@ -133,10 +133,18 @@ def _measurement(value: Any) -> Any:
     return {"measurement": value} if isinstance(value, str) else value
 
 
+_Measurement = Annotated[InfluxFacet, BeforeValidator(_measurement, json_schema_input_type=InfluxFacet | str)]
+
+
 class ContextSettings(Model):
     files: Texts = ()
     holidays: Texts = ()
-    influxdb: dict[str, Annotated[InfluxFacet, BeforeValidator(_measurement)]] = Field(default_factory=dict)
+    influxdb: dict[str, _Measurement] = Field(default_factory=dict)
+
+
+class LoadHistory(Model):
+    file: str | None = None
+    influxdb: _Measurement | None = None
 
 
 class PrometheusQuery(Model):
@@ -163,25 +171,32 @@ def _sources(value: Any) -> Any:
 
 class Settings(Model):
     timezone: Zone = "UTC"
-    logs: Annotated[tuple[LogSource, ...], BeforeValidator(_sources)] = ()
+    logs: Annotated[
+        tuple[LogSource, ...], BeforeValidator(_sources, json_schema_input_type=list[LogSource | str])
+    ] = ()
     hosts: Hosts = Field(default_factory=Hosts)
     exclude: Exclusions = Field(default_factory=Exclusions)
     sessions: SessionSettings = Field(default_factory=SessionSettings)
-    endpoints: EndpointSettings = Field(default_factory=lambda: EndpointSettings.model_validate({}))
-    groups: GroupSettings = Field(default_factory=lambda: GroupSettings.model_validate({}))
-    privacy: Privacy = Field(default_factory=lambda: Privacy.model_validate({}))
+    endpoints: EndpointSettings = Field(default_factory=EndpointSettings)
+    groups: GroupSettings = Field(default_factory=GroupSettings)
+    privacy: Privacy = Field(default_factory=Privacy)
     forecast: ForecastSettings = Field(default_factory=ForecastSettings)
     context: ContextSettings = Field(default_factory=ContextSettings)
+    history: LoadHistory = Field(default_factory=LoadHistory)
+    cluster: str | None = None
     influxdb: Influx | None = None
     export_to_influxdb: bool = False
     annotations: str | None = None
     scenarios: Texts = ()
+    plugins: str | None = None
+    configure: str | tuple[str, ...] | None = None
     metrics: dict[str, Metric] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _influxdb_is_named(self) -> Self:
         used = (
             self.context.influxdb
+            or self.history.influxdb
             or self.export_to_influxdb
             or any(one.influxdb for one in self.metrics.values())
         )

@@ -1,17 +1,20 @@
 """Read a project's context sources, and add or remove facets."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from ctxload_assets.context.calendars import read_holidays
 from ctxload_assets.context.facets import Facets
 from ctxload_assets.context.files import read_facets
+from ctxload_assets.context.influx import read_influx_facets
 from ctxload_assets.context.stored import ADDED, load_facets, load_sources, save_sources
 from ctxload_assets.errors import InputError, naming
 from ctxload_assets.learning.publish import update_database
 from ctxload_assets.learning.snapshot import Snapshot
-from ctxload_assets.logs.files import find_files
-from ctxload_assets.settings import Project
+from ctxload_assets.logs.places import find_files
+from ctxload_assets.settings import InfluxFacet, Project
 from ctxload_assets.store.store import Store
+from ctxload_assets.tabular import column_key
 from ctxload_assets.times import in_zone, to_ms
 
 CONFIGURED = ("holidays", "influxdb", "files")
@@ -25,8 +28,6 @@ def read_source(project: Project, source: str) -> Facets:
     if source == "influxdb":
         if not (settings.influxdb and settings.context.influxdb):
             return Facets()
-        from ctxload_assets.context.influx import read_influx_facets
-
         return read_influx_facets(settings.influxdb, settings.context.influxdb, project.zone)
     paths = []
     for pattern in settings.context.files:
@@ -41,6 +42,14 @@ def current_facets(project: Project) -> Facets:
     return load_facets(
         Store(project.folder), {name: read_source(project, name) for name in ("holidays", "files")}
     )
+
+
+def with_measurements(project: Project, facets: Facets, names: Sequence[str]) -> Facets:
+    """Add those of the named facets that are not stored, from the project's InfluxDB if it has one."""
+    absent = {name: InfluxFacet(measurement=name) for name in names if column_key(name) not in facets.kinds}
+    if not (absent and project.settings.influxdb):
+        return facets
+    return Facets.of([facets.rows, read_influx_facets(project.settings.influxdb, absent, project.zone).rows])
 
 
 def store_sources(project: Project, sources: dict[str, Facets]) -> bool:

@@ -46,7 +46,7 @@ def last_week_fidelity(history: History) -> tuple[date, Fidelity] | None:
         {"timeframe": {"timerange": {"from": start, "to": end}}, "aggregation": "as-is"}
     )
     before = History.load(history.project, start)
-    plan = tailor("week", scenario, before, current_facets(history.project), forecaster=PERFECT).plan
+    plan = tailor("week", scenario, before, current_facets(history.project), forecaster=PERFECT)[""].plan
     real = real_traffic(history, load_model(before.model).catalog, plan.clock[0][1], plan.end_s)
     return whole[-1], compare(plan_traffic(plan), real, plan.end_s)
 

@@ -22,7 +22,9 @@ def _rows(load: Intensity) -> pl.DataFrame:
     """Means per minute over each step, by group. Steps without data are left out."""
     step = pl.col("time").dt.convert_time_zone("UTC").dt.truncate(f"{STEP_MINUTES}m")
     parts = (
-        pl.DataFrame({"time": load.time, **{name: load.of(name)[:, column] for name in MEASURES}})
+        pl.DataFrame(
+            [load.time.alias("time"), *(pl.Series(name, load.of(name)[:, column]) for name in MEASURES)]
+        )
         .drop_nans()
         .group_by(step, group_id=pl.lit(group, pl.Int32), maintain_order=True)
         .agg(pl.col(MEASURES).mean())

@@ -9,9 +9,10 @@ from string import Template
 import polars as pl
 
 from ctxload_assets.errors import InputError, naming
-from ctxload_assets.logs.files import LogFile, find_files
+from ctxload_assets.logs.files import LogFile
 from ctxload_assets.logs.formats.catalog import AUTO, format_of
-from ctxload_assets.logs.intake import wrong_format
+from ctxload_assets.logs.looking import wrong_format
+from ctxload_assets.logs.places import S3, find_files
 from ctxload_assets.logs.reader import Reader
 from ctxload_assets.sessions.selection import PATH
 from ctxload_assets.settings import SETTINGS_FILE, LogSource
@@ -71,13 +72,16 @@ def init_project(
 
 def _from_project(pattern: str, folder: Path) -> str:
     """Logs inside the project are named relative to it, so that it can move."""
+    if pattern.startswith(S3):
+        return pattern
     path = Path(os.path.abspath(Path(pattern).expanduser()))  # noqa: PTH100  Links must stay links.
     base = Path(os.path.abspath(folder))  # noqa: PTH100
     return str(path.relative_to(base) if path.is_relative_to(base) and path != base else path)
 
 
 def _survey(files: list[Path], reader: Reader) -> Survey:
-    given, formats, samples, proxied = reader.source.format, {}, [], []
+    given, samples, proxied = reader.source.format, [], []
+    formats: dict[str, None] = {}
     for path in files[:: -(-len(files) // _FILES_LOOKED_AT)]:
         head = next(iter(LogFile(path, _BYTES_LOOKED_AT)), b"")
         name = reader.recognise(head) if given.lower() == AUTO else given

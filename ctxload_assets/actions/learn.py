@@ -5,6 +5,9 @@ from contextlib import contextmanager
 from datetime import date
 from typing import Any
 
+from ctxload_assets.actions.context import CONFIGURED, read_source, store_sources
+from ctxload_assets.actions.history import import_history
+from ctxload_assets.actions.status import status
 from ctxload_assets.learning.inputs import learning_settings
 from ctxload_assets.learning.publish import is_current, publish
 from ctxload_assets.learning.snapshot import Snapshot
@@ -48,13 +51,16 @@ def outdated_weeks(stages: Stages) -> list[date]:
     return [week for week in stages.weeks if week >= first - WEEK]
 
 
+def read_other_sources(project: Project) -> bool:
+    """Store the context and the load history that `ctxload.yaml` names. Returns whether any had changed."""
+    new_context = store_sources(project, {source: read_source(project, source) for source in CONFIGURED})
+    return import_history(project) is not None or new_context
+
+
 def learn(project: Project) -> dict[str, Any]:
     """Bring every week up to date without Dagster, and return the status."""
-    from ctxload_assets.actions.context import CONFIGURED, read_source, store_sources
-    from ctxload_assets.actions.status import status
-
     with learning(project, read_logs=True) as stages:
         if outdated_weeks(stages):
             publish(stages, stages.weeks)
-        store_sources(project, {source: read_source(project, source) for source in CONFIGURED})
+        read_other_sources(project)
     return status(project)

@@ -47,8 +47,7 @@ def init(folder: Path, more_logs: tuple[str, ...], logs: tuple[str, ...], **opti
 @project_option
 def learn(week: str | None, recluster: bool) -> None:
     """Bring every week up to date with the logs."""
-    from ctxload_assets.actions.context import CONFIGURED, read_source, store_sources
-    from ctxload_assets.actions.learn import learning, outdated_weeks
+    from ctxload_assets.actions.learn import learning, outdated_weeks, read_other_sources
     from ctxload_assets.actions.status import status
     from ctxload_assets.errors import InputError
     from ctxload_assets.times import in_zone, parse_moment, to_ms, week_of
@@ -68,11 +67,13 @@ def learn(week: str | None, recluster: bool) -> None:
             from ctxload_assets.defs.launch import execute_learning
 
             execute_learning(opened.folder, weeks)
-        new_context = store_sources(opened, {source: read_source(opened, source) for source in CONFIGURED})
+        new_context = read_other_sources(opened)
     if weeks:
         _say_status(status(opened))
     else:
-        say("The context is updated; the logs have nothing new." if new_context else "Nothing new.")
+        say(
+            "The context or history is updated; the logs have nothing new." if new_context else "Nothing new."
+        )
 
 
 def _say_status(facts: dict[str, Any]) -> None:

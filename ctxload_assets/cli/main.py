@@ -38,6 +38,7 @@ class _InOrder(click.Group):
         forecast.forecast,
         evaluate.evaluate,
         ui.ui,
+        tailor.schema,
         demo.shop,
     ],
 )

@@ -44,35 +44,46 @@ def run(
     test: Path, duration: str | None, compare: Path | None, out: Path | None, dry_run: bool, **options: Any
 ) -> int:
     """Run a test and judge its gates."""
-    from ctxload_assets.actions.run import plan_for_run
-    from ctxload_assets.execute.running import Setup, check_ready, new_run_folder, require_listening
+    from ctxload_assets.actions.run import plan_for_run, results_folder
+    from ctxload_assets.execute import exploration
+    from ctxload_assets.execute.running import Setup, check_ready, require_listening
     from ctxload_assets.execute.verdict import load_outcome
+    from ctxload_assets.report.exploration import exploration_overview, exploration_table
     from ctxload_assets.report.run import endpoint_table, gate_table, summary
     from ctxload_assets.times import Duration
 
-    plan, seconds = plan_for_run(test), Duration.parse(duration).total_seconds if duration else 0.0
+    seconds = float(Duration.parse(duration).total_seconds) if duration else 0.0
+    plan = plan_for_run(test, options["scale"], seconds)
     setup = Setup(test, options["target"], options["driver"], project=project_if_any())
-    check_ready(plan, setup)
-    require_listening(setup.target)
     if dry_run:
         return _dry_run(plan, setup)
+    check_ready(plan, setup)
+    exploration.require_command(plan, setup)
+    if not plan.experiments:
+        require_listening(setup.target)
     from ctxload_assets.defs.launch import execute_step
     from ctxload_assets.defs.tests import NotPassed
 
-    earlier, out = load_outcome(compare) if compare else None, out or new_run_folder(test / "runs")
+    earlier, out = load_outcome(compare) if compare else None, out or results_folder(plan, setup)
     paths = {"test": test, "out": out, "compare": compare}
     with suppress(NotPassed):
         config = {name: str(path.absolute()) for name, path in paths.items() if path}
-        execute_step(folder(), "load_test", "run_and_judge", seconds=float(seconds), **config, **options)
-    outcome = load_outcome(out)
-    say_table(endpoint_table(outcome, earlier)[:_SHOWN_ENDPOINTS])
-    if outcome.gates:
-        say()
-        say_table(gate_table(outcome))
-    say()
-    say_overview(summary(outcome))
+        execute_step(folder(), "load_test", "run_and_judge", seconds=seconds, **config, **options)
+    if exploration.is_exploration(plan):
+        results = exploration.results(plan, out)
+        tables, overview = [exploration_table(results)], exploration_overview(plan.name, results)
+        status = exploration.status(results)
+    else:
+        outcome = load_outcome(out)
+        tables = [endpoint_table(outcome, earlier)[:_SHOWN_ENDPOINTS], gate_table(outcome)]
+        overview, status = summary(outcome), outcome.status
+    for table in tables:
+        if len(table) > 1:
+            say_table(table)
+            say()
+    say_overview(overview)
     say(f"Report: {out / 'report.html'}")
-    return outcome.status
+    return status
 
 
 def _dry_run(plan: Any, setup: Any) -> int:

@@ -1,5 +1,6 @@
 """`check`, `annotate`, `tailor` and `simulate`."""
 
+import json
 from pathlib import Path
 
 import click
@@ -60,14 +61,31 @@ def annotate(out: Path | None) -> None:
 @project_option
 def tailor(file: Path, out: Path, **options: object) -> None:
     """Turn a scenario into a test folder."""
-    from ctxload_assets.defs.launch import execute_step
+    from ctxload_assets.actions.tailor import test_folders
+    from ctxload_assets.documents import read_text
     from ctxload_assets.report.overview import OVERVIEW_FILE
+    from ctxload_assets.scenario.languages import parse_scenario
     from ctxload_assets.store.files import read_json
+
+    folders = test_folders(parse_scenario(read_text(file), str(file), project()), out)
+    from ctxload_assets.defs.launch import execute_step
 
     paths = {"scenario": str(file.absolute()), "out": str(out.absolute())}
     execute_step(project().folder, "tailored_test", "test_folder", **paths, **options)
-    say_overview(read_json(out / OVERVIEW_FILE))
-    say(f"Report: {out / 'report.html'}")
+    for folder in folders:
+        say_overview(read_json(folder / OVERVIEW_FILE))
+        say(f"Report: {folder / 'report.html'}")
+
+
+@click.command()
+@click.argument("which", type=click.Choice(["settings", "annotations"]))
+def schema(which: str) -> None:
+    """Print the JSON Schema of ctxload.yaml or of the annotations, for editors."""
+    from ctxload_assets.documents import json_schema
+    from ctxload_assets.settings import Settings
+    from ctxload_assets.tailor.annotations import Annotations
+
+    click.echo(json.dumps(json_schema(Settings if which == "settings" else Annotations), indent=2))
 
 
 @click.command()

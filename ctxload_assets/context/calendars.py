@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
 from itertools import islice, takewhile
+from typing import Any
 
 import polars as pl
 
@@ -52,7 +53,7 @@ def read_calendar(text: str, name: str, zone: str) -> Facets:
 
     horizon = date.today().year + _YEARS_AHEAD
     try:
-        occurring = recurring_ical_events.of(icalendar.Calendar.from_ical(text)).after(
+        occurring: Any = recurring_ical_events.of(icalendar.Calendar.from_ical(text)).after(
             date(_FIRST_YEAR, 1, 1)
         )
         events = list(

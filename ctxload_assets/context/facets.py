@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from ctxload_assets.errors import InputError, suggest
 from ctxload_assets.tabular import column_key, numbers
@@ -62,6 +63,21 @@ class Facets:
             )
             raise InputError(f"unknown facet {name!r}", place=place, hint=hint)
         return column_key(name)
+
+    def find_event(self, name: str, place: object = None) -> tuple[str, bool | str]:
+        if column_key(name) in self._by_name:
+            return column_key(name), True
+        values = self.rows.select("facet", "text").drop_nulls().unique(maintain_order=True).rows()
+        for facet, text in values:
+            if column_key(text) == column_key(name):
+                return facet, text
+        hint = suggest(name, [*self._by_name, *(text for _, text in values)])
+        raise InputError(f"no facet or facet value is named {name!r}", place=place, hint=hint)
+
+    def occurrences(self, name: str, value: bool | str = True) -> NDArray[np.int64]:
+        """Rows of start and end for the times when the facet has this text, or with True, is set at all."""
+        holds = pl.col("text") == value if isinstance(value, str) else pl.col("number").ne_missing(0)
+        return self._by_name[name].filter(holds).select("start", "end").to_numpy()
 
     def intervals(self, name: str) -> pl.DataFrame:
         return self._by_name[name]

@@ -17,8 +17,8 @@ _Time = str | int | float
 
 class Record(Model):
     time: _Time | None = None
-    start: _Time | None = Field(None, alias="from")
-    end: _Time | None = Field(None, alias="to")
+    start: _Time | None = Field(default=None, alias="from")
+    end: _Time | None = Field(default=None, alias="to")
     boolean: dict[str, bool] | Texts = ()
     string: dict[str, str] = Field(default_factory=dict)
     numeric: dict[str, float] = Field(default_factory=dict)

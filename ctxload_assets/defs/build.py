@@ -12,8 +12,9 @@ from ctxload_assets.defs.tests import load_test, scenario_assets, test_folder
 from ctxload_assets.errors import CtxloadError
 from ctxload_assets.logs.intake import pending_files
 from ctxload_assets.logs.ledger import Ledger
+from ctxload_assets.logs.places import version_of
 from ctxload_assets.settings import Project
-from ctxload_assets.store.files import fingerprint, signature
+from ctxload_assets.store.files import fingerprint
 from ctxload_assets.store.store import Store
 
 WEEKLY_JOB = "weekly_learning"
@@ -64,7 +65,7 @@ def build_definitions(folder: str | Path) -> dg.Definitions:
         """Learn when a log file appears or is rotated. One that only grows waits for that, or for the schedule."""
         try:
             ledger = Ledger.load(Store(folder))
-            pending = {str(path): signature(path) for path in pending_files(project.open(), ledger)}
+            pending = {str(path): version_of(path) for path in pending_files(project.open(), ledger)}
         except CtxloadError as error:
             return dg.SkipReason(str(error))
         inodes = {path: seen[0][-1] for path, seen in ledger.files.items() if seen[0]}

@@ -7,6 +7,7 @@ import dagster as dg
 import polars as pl
 
 from ctxload_assets.actions.context import CONFIGURED, read_source, store_sources
+from ctxload_assets.actions.history import import_history
 from ctxload_assets.defs.metadata import columns, preview
 from ctxload_assets.defs.project import ProjectResource
 from ctxload_assets.learning.history import History
@@ -37,7 +38,18 @@ def _source_asset(source: str) -> dg.AssetsDefinition:
     return facets
 
 
-context_assets = [_source_asset(source) for source in CONFIGURED]
+@dg.asset(
+    group_name="context",
+    kinds={"file", "influxdb"},
+    metadata=columns(start="included", end="excluded", load="requests"),
+)
+def load_history(project: ProjectResource) -> dg.MaterializeResult[Any]:
+    """The long record of total load under `history`, which fills the time without logs. One row per step."""
+    steps = import_history(project.open())
+    return dg.MaterializeResult(metadata={} if steps is None else {"dagster/row_count": steps})
+
+
+context_assets = [*map(_source_asset, CONFIGURED), load_history]
 
 
 @dg.asset(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from datetime import date
+from functools import partial
 from typing import Any
 
 import dagster as dg
@@ -19,11 +20,12 @@ _MAX_REJECTED_SHARE = 0.01
 
 
 def learning_assets(partitions: dg.TimeWindowPartitionsDefinition) -> list[dg.AssetsDefinition]:
-    weekly: dict[str, Any] = {
-        "partitions_def": partitions,
-        "group_name": "learning",
-        "backfill_policy": dg.BackfillPolicy.single_run(),
-    }
+    weekly = partial(
+        dg.asset,
+        partitions_def=partitions,
+        group_name="learning",
+        backfill_policy=dg.BackfillPolicy.single_run(),
+    )
 
     def chosen(context: dg.AssetExecutionContext, stages: Stages) -> list[date]:
         first, last = (date.fromisoformat(key) for key in context.partition_key_range)
@@ -42,7 +44,7 @@ def learning_assets(partitions: dg.TimeWindowPartitionsDefinition) -> list[dg.As
             if result := results.get(date.fromisoformat(key)):
                 context.add_asset_metadata(facts(result.facts), partition_key=key)
 
-    @dg.asset(
+    @weekly(
         kinds={"polars", "parquet"},
         metadata=columns(
             time="when the request began, in epoch milliseconds",
@@ -62,9 +64,8 @@ def learning_assets(partitions: dg.TimeWindowPartitionsDefinition) -> list[dg.As
             ),
             dg.AssetCheckSpec("no_missing_days", asset="requests", description="Every day has a request."),
         ],
-        **weekly,
     )
-    def requests(context: dg.AssetExecutionContext, project: ProjectResource) -> dg.MaterializeResult:  # type: ignore[type-arg]
+    def requests(context: dg.AssetExecutionContext, project: ProjectResource) -> dg.MaterializeResult[Any]:
         """One row per kept request. Reads new and changed log files, each line once."""
         with learning(project.open(), read_logs=True) as stages:
             report(
@@ -96,13 +97,12 @@ def learning_assets(partitions: dg.TimeWindowPartitionsDefinition) -> list[dg.As
             ]
         )
 
-    @dg.asset(
+    @weekly(
         deps=[requests],
         kinds={"polars", "parquet"},
         metadata=columns(
             session="counted from 0 each week", time="epoch milliseconds", target="method, URL and status"
         ),
-        **weekly,
     )
     def sessions(context: dg.AssetExecutionContext, project: ProjectResource) -> None:
         """One row per request, under the session that it belongs to. A session belongs to the week of its start."""
@@ -111,13 +111,12 @@ def learning_assets(partitions: dg.TimeWindowPartitionsDefinition) -> list[dg.As
 
     week_before = dg.TimeWindowPartitionMapping(start_offset=-1, end_offset=-1)
 
-    @dg.asset(
+    @weekly(
         deps=[sessions, dg.AssetDep("group_model", partition_mapping=week_before)],
         kinds={"river", "parquet"},
         metadata=columns(
             group="its id", name="after what it does", founded="its first week", radius="its reach"
         ),
-        **weekly,
     )
     def group_model(context: dg.AssetExecutionContext, project: ProjectResource) -> None:
         """The endpoints, and one row per group with its center. Each week's builds on the week before."""
@@ -131,7 +130,7 @@ def learning_assets(partitions: dg.TimeWindowPartitionsDefinition) -> list[dg.As
                     lambda facts: {name: facts[name] for name in ("groups", "endpoints", "settled")},
                 )
 
-    @dg.asset(
+    @weekly(
         deps=[sessions, group_model],
         kinds={"duckdb"},
         metadata=columns(
@@ -144,9 +143,8 @@ def learning_assets(partitions: dg.TimeWindowPartitionsDefinition) -> list[dg.As
         check_specs=[
             dg.AssetCheckSpec("noise_is_steady", asset="intensity", description="The groups still fit.")
         ],
-        **weekly,
     )
-    def intensity(context: dg.AssetExecutionContext, project: ProjectResource) -> dg.MaterializeResult:  # type: ignore[type-arg]
+    def intensity(context: dg.AssetExecutionContext, project: ProjectResource) -> dg.MaterializeResult[Any]:
         """One row per group and minute with load, and each group's behavior model. Publishes the DuckDB tables."""
         with learning(project.open()) as stages:
             if not (weeks := chosen(context, stages)):

@@ -10,8 +10,8 @@ from pydantic import Field
 from ctxload_assets.defs.context import context_assets
 from ctxload_assets.defs.project import ProjectResource
 from ctxload_assets.documents import read_text
-from ctxload_assets.errors import CtxloadError, InputError
-from ctxload_assets.logs.files import find_files
+from ctxload_assets.errors import CtxloadError
+from ctxload_assets.logs.places import find_files
 from ctxload_assets.settings import SETTINGS_FILE, Project
 from ctxload_assets.times import parse_moment
 
@@ -44,21 +44,24 @@ def _tailor(project: Project, config: TailorConfig) -> dg.MaterializeResult[Any]
     scenario = parse_scenario(read_text(path) if config.scenario else config.text, str(path), project)
     out = project.folder / (config.out or f"tests/{path.stem}")
     as_of = parse_moment(config.as_of) if config.as_of else None
-    overview = tailor_test(
+    tests = tailor_test(
         project, scenario, out, as_of=as_of, forecaster=config.forecaster or None, seed=config.seed
     )
-    said = " ".join([overview["lead"], *overview["notes"]])
-    return dg.MaterializeResult(metadata=_report(out) | dict(overview["figures"]) | {"summary": said})
+    metadata: dict[str, Any] = {}
+    for folder, overview in tests.items():
+        facts = (
+            _report(folder)
+            | dict(overview["figures"])
+            | {"summary": " ".join([overview["lead"], *overview["notes"]])}
+        )
+        metadata |= {f"{folder.name}: " * (len(tests) > 1) + name: value for name, value in facts.items()}
+    return dg.MaterializeResult(metadata=metadata)
 
 
-_TEST_ASSET: dict[str, Any] = {
-    "deps": ["intensity", *context_assets],
-    "group_name": "tests",
-    "kinds": {"file"},
-}
+_INPUTS = [dg.AssetKey("intensity"), *(asset.key for asset in context_assets)]
 
 
-@dg.asset(**_TEST_ASSET)
+@dg.asset(deps=_INPUTS, group_name="tests", kinds={"file"})
 def test_folder(config: TailorConfig, project: ProjectResource) -> dg.MaterializeResult[Any]:
     """A load test for any scenario: its plan, its report, and a folder for each load tool."""
     return _tailor(project.open(), config)
@@ -69,7 +72,9 @@ def scenario_assets(project: Project | None) -> list[dg.AssetsDefinition]:
         @dg.asset(
             name=name,
             description=f"The test for {path.name}, renewed after each week's learning.",
-            **_TEST_ASSET,
+            deps=_INPUTS,
+            group_name="tests",
+            kinds={"file"},
         )
         def test(project: ProjectResource) -> dg.MaterializeResult[Any]:
             return _tailor(project.open(), TailorConfig.model_validate({"scenario": str(path)}))
@@ -98,22 +103,23 @@ class NotPassed(CtxloadError):
 
 @dg.op
 def run_and_judge(context: dg.OpExecutionContext, config: RunConfig, project: ProjectResource) -> None:
-    from ctxload_assets.actions.run import plan_for_run, run_test
-    from ctxload_assets.execute.running import Setup, new_run_folder
+    from ctxload_assets.actions.run import explore, plan_for_run, results_folder, run_test
+    from ctxload_assets.execute.exploration import is_exploration
+    from ctxload_assets.execute.running import Setup
 
     base = Path(project.folder)
     opened = project.open() if (base / SETTINGS_FILE).exists() else None
     setup = Setup(base / config.test, config.target, config.driver, config.workers, opened)
     plan = plan_for_run(setup.test, config.scale, config.seconds)
-    out = base / config.out if config.out else new_run_folder(setup.test / "runs")
-    if (out / "results").exists():
-        raise InputError("this folder holds a run already", place=out, hint="Choose a new one.")
-    outcome = run_test(plan, setup, out, compare=base / config.compare if config.compare else None)
-    figures = outcome.total.model_dump(exclude={"endpoint"}, exclude_none=True)
-    metadata = _report(out) | figures | {"verdict": outcome.verdict}
-    context.log_event(dg.AssetObservation("test_folder", metadata=metadata))
-    if outcome.status:
-        raise NotPassed(f"the run's verdict is '{outcome.verdict}'", place=out)
+    out = base / config.out if config.out else results_folder(plan, setup)
+    if is_exploration(plan):
+        status, figures = explore(plan, setup, out), {}
+    else:
+        outcome = run_test(plan, setup, out, compare=base / config.compare if config.compare else None)
+        status, figures = outcome.status, outcome.total.model_dump(exclude={"endpoint"}, exclude_none=True)
+    context.log_event(dg.AssetObservation("test_folder", metadata=_report(out) | figures))
+    if status:
+        raise NotPassed("the test did not pass", place=out / "report.html")
 
 
 @dg.job(executor_def=dg.in_process_executor)

@@ -8,7 +8,7 @@ import polars as pl
 from ctxload_assets.errors import InputError
 from ctxload_assets.learning.history import History
 from ctxload_assets.learning.stages import load_model
-from ctxload_assets.logs.intake import read_file
+from ctxload_assets.logs.looking import read_file
 from ctxload_assets.sessions.endpoints import Catalog, endpoint_ids
 from ctxload_assets.sessions.selection import select_requests
 from ctxload_assets.sessions.sessions import Sessions, edge_ms, form_sessions

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.client import HTTPException
+from typing import Any
 from urllib.parse import urlencode
 from urllib.request import urlopen
 
@@ -27,24 +28,24 @@ def _get(url: str) -> str:
         return str(answer.read(2**20).decode())
 
 
-def _only(series: list[object]) -> object:
+def _only(series: list[Any]) -> Any:
     if len(series) != 1:
         raise ValueError(f"the query gives {len(series)} series, not one")
     return series[0]
 
 
 def read_metric(metric: Metric, project: Project) -> float:
-    value: object
+    value: Any
     if metric.url:
         value = _get(metric.url)
     elif metric.prometheus:
         address = f"{metric.prometheus.url.rstrip('/')}/api/v1/query?{urlencode({'query': metric.prometheus.query})}"
         data = json.loads(_get(address))["data"]
-        value = data["result"][1] if data["resultType"] == "scalar" else _only(data["result"])["value"][1]  # type: ignore[index]
+        value = data["result"][1] if data["resultType"] == "scalar" else _only(data["result"])["value"][1]
     elif metric.influxdb and project.settings.influxdb:
         from ctxload_assets.context.influx import query
 
-        value = _only(query(project.settings.influxdb, metric.influxdb))["values"][-1][-1]  # type: ignore[index, arg-type]
+        value = _only(query(project.settings.influxdb, metric.influxdb))["values"][-1][-1]
     else:
         value = subprocess.run(
             command_words(metric.command or ""),
@@ -53,7 +54,7 @@ def read_metric(metric: Metric, project: Project) -> float:
             timeout=_TIMEOUT_S,
             check=True,
         ).stdout
-    if not math.isfinite(number := float(value)):  # type: ignore[arg-type]
+    if not math.isfinite(number := float(value)):
         raise ValueError(f"the value is {number}")
     return number
 

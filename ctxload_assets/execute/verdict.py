@@ -9,7 +9,7 @@ import polars as pl
 from pydantic import BaseModel, ValidationError
 
 from ctxload_assets.errors import Exit, InputError
-from ctxload_assets.execute.measurements import Measurements
+from ctxload_assets.execute.measurements import Measurements, statistic
 from ctxload_assets.scenario.gates import ERRORS, LATENCY, THROUGHPUT, Gate
 from ctxload_assets.tabular import column_key
 
@@ -106,7 +106,7 @@ def _judge(gate: Gate, measurements: Measurements, seconds: float, unsent: float
 def unsent_share(planned: pl.DataFrame, skipped: list[int]) -> float:
     """The share of planned requests that are left out without the annotations skipping them by name."""
     left_out = planned.filter(~pl.col("sent"), ~pl.col("endpoint").is_in(skipped))
-    return float(left_out["requests"].sum() / max(1, planned["requests"].sum()))
+    return int(left_out["requests"].sum()) / max(1, int(planned["requests"].sum()))
 
 
 def judge(
@@ -153,8 +153,9 @@ def judge(
         endpoints=sorted(endpoints, key=lambda figures: -figures.requests),
         gates=gates,
         metrics={
-            name: measurements.samples(name, ending.seconds)["value"].mean() for name in measurements.watches
-        },  # type: ignore[misc]
+            name: statistic(measurements.samples(name, ending.seconds)["value"], "average")
+            for name in measurements.watches
+        },
     )
 
 

@@ -1,5 +1,6 @@
 """Intensity: users, arrivals and requests per group and minute."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -33,6 +34,10 @@ class Intensity:
     def total(self, measure: Measure) -> NDArray[np.float64]:
         total: NDArray[np.float64] = self.of(measure).sum(axis=1, dtype=np.float64)
         return total
+
+    def mapped(self, change: Callable[[NDArray[np.float32]], NDArray[np.float32]]) -> Self:
+        """The same change made to all three measures."""
+        return type(self)(self.time, self.groups, *(change(self.of(name)) for name in MEASURES))
 
     def take(self, rows: NDArray[np.intp]) -> Self:
         return type(self)(self.time.gather(rows), self.groups, *(self.of(name)[rows] for name in MEASURES))

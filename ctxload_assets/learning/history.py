@@ -11,18 +11,20 @@ import polars as pl
 from ctxload_assets.errors import InputError
 from ctxload_assets.groups.intensity import MEASURES, MINUTE_MS, Intensity
 from ctxload_assets.groups.silences import missing_minutes
+from ctxload_assets.learning.imported import stored_steps, with_imported
 from ctxload_assets.learning.inputs import endpoint_rules, learning_settings, read_requests
 from ctxload_assets.learning.snapshot import Snapshot, learned
 from ctxload_assets.learning.stages import load_model, load_sessions
 from ctxload_assets.learning.summaries import endpoint_names, group_names
-from ctxload_assets.logs.ledger import Ledger
+from ctxload_assets.logs.ledger import MAX_WEEKS, Ledger
 from ctxload_assets.sessions.sessions import Sessions, form_sessions
 from ctxload_assets.settings import Project
 from ctxload_assets.store.store import Result, Store
-from ctxload_assets.times import WEEK, from_ms, in_zone, moments, to_ms, week_bounds
+from ctxload_assets.times import DAY_MS, WEEK, from_ms, in_zone, moments, to_ms, week_bounds
 
 # A week's tables by name, as `groups.week.describe_week` makes them.
 WeekTables = Callable[[str], pl.DataFrame]
+_LONGEST_SILENCE_MS = 5 * 366 * DAY_MS
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class History:
 
     project: Project
     snapshot: Snapshot
+    imported: pl.DataFrame
     start: int
     now: int
     model: Result
@@ -43,16 +46,23 @@ class History:
         snapshot = learned(project)
         if snapshot.facts["settings"] != learning_settings(project):
             raise InputError("the settings have changed since the last learning", hint="Run `ctxload learn`.")
-        first, last = snapshot.span
-        start, end = first // MINUTE_MS * MINUTE_MS, (last // MINUTE_MS + 1) * MINUTE_MS
+        imported, (first, last) = stored_steps(Store(project.folder)), snapshot.span
+        first, last = first // MINUTE_MS * MINUTE_MS, (last // MINUTE_MS + 1) * MINUTE_MS
+        start = min([first, *imported["start"].head(1) // MINUTE_MS * MINUTE_MS])
+        end = max([last, *imported["end"].tail(1) // MINUTE_MS * MINUTE_MS])
         now = end if as_of is None else to_ms(in_zone(as_of, project.zone)) // MINUTE_MS * MINUTE_MS
-        if not start < now < end + 5 * 366 * 86_400_000:
-            span = " to ".join(f"{from_ms(time, project.zone):%Y-%m-%d %H:%M}" for time in (start, end))
-            raise InputError(f"--as-of {as_of} is outside the logs", hint=f"They run from {span}.")
-        if now >= end:
+        if not first < now < end + _LONGEST_SILENCE_MS or end - start > MAX_WEEKS * 7 * DAY_MS:
+            span = " to ".join(f"{from_ms(time, project.zone):%Y-%m-%d %H:%M}" for time in (first, last))
+            cause = (
+                f"--as-of {as_of} is outside the logs"
+                if as_of
+                else f"the history is over {MAX_WEEKS} weeks long"
+            )
+            raise InputError(cause, hint=f"The logs run from {span}.")
+        if now >= last:
             weeks = {week: stages["intensity"].table for week, stages in snapshot.weeks.items()}
-            return cls(project, snapshot, start, now, snapshot.model, weeks)
-        return cls(project, snapshot, start, now, *_as_if_logs_ended(project, snapshot, now))
+            return cls(project, snapshot, imported, start, now, snapshot.model, weeks)
+        return cls(project, snapshot, imported, start, now, *_as_if_logs_ended(project, snapshot, now))
 
     @property
     def zone(self) -> str:
@@ -117,10 +127,16 @@ class History:
             )
             for measure in MEASURES:
                 values[measure][minute, column] += rows[measure].to_numpy()
-        missing = missing_minutes(time, values["requests"].sum(axis=1), values["arrivals"].sum(axis=1))
+        # Before the logs, and after them if an imported history goes on, nothing is known of silences.
+        first, last = ((moment - self.start) // MINUTE_MS for moment in self.snapshot.span)
+        logged = slice(first, last + 1 if len(self.imported) else None)
+        _, arrivals, requests = (values[measure][logged].sum(axis=1) for measure in MEASURES)
+        missing = np.ones(len(time), dtype=bool)
+        missing[logged] = missing_minutes(time[logged], requests, arrivals)
         for measure in MEASURES:
             values[measure][missing] = np.nan
-        return Intensity(time, groups, *values.values())
+        intensity = Intensity(time, groups, *values.values())
+        return with_imported(intensity, self.imported) if len(self.imported) else intensity
 
 
 def _describe(project: Project, sessions: Sessions, model: Result) -> WeekTables:

@@ -18,7 +18,7 @@ def endpoint_rules(project: Project) -> Catalog:
 
 def _chosen(settings: Settings, **parts: bool | set[str]) -> object:
     """Defaults are left out, so that a release that adds a setting does not outdate any store."""
-    chosen = settings.model_dump(include=parts, exclude_defaults=True)  # type: ignore[arg-type]
+    chosen = settings.model_dump(include=parts, exclude_defaults=True)
     return {name: value for name, value in chosen.items() if value}
 
 

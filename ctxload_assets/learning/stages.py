@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import date
 from functools import cached_property
@@ -30,6 +28,7 @@ from ctxload_assets.settings import Project
 from ctxload_assets.store.files import fingerprint
 from ctxload_assets.store.store import Result, Store
 from ctxload_assets.times import WEEK, week_bounds
+from ctxload_assets.workers import workers
 
 if TYPE_CHECKING:
     from ctxload_assets.groups.model import GroupModel
@@ -92,9 +91,10 @@ class Stages:
             (sum(block.lines for block in self.ledger.between(*self._bounds(week))) for week in weeks),
             default=0,
         )
-        workers = 1 if stage == "model" or lines > _LARGE_WEEK else min(os.cpu_count() or 1, 4)
+        threads = 1 if stage == "model" or lines > _LARGE_WEEK else 4
         todo = [week for week in weeks if (stage, week) not in self._results]
-        with progress(f"Learning {stage}", len(todo)) as advance, ThreadPoolExecutor(workers) as pool:
+        cluster = self.settings.cluster if todo and stage != "model" else None
+        with progress(f"Learning {stage}", len(todo)) as advance, workers(cluster, threads) as (pool, _):
             for week, result in zip(todo, pool.map(getattr(self, stage), todo), strict=True):
                 self._results[stage, week] = result
                 advance(1)

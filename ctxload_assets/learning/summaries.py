@@ -62,7 +62,7 @@ def typical_paths(snapshot: Snapshot) -> dict[int, list[str]]:
     paths = {}
     for (group,), moves in counts.sort("count", "destination", descending=True).collect().group_by("group"):
         outside = moves["source"].max()
-        length = moves["count"].sum() / moves.filter(source=outside)["count"].sum() - 1
+        length = int(moves["count"].sum()) / int(moves.filter(source=outside)["count"].sum()) - 1
         path, moves = [outside], moves.filter(pl.col("destination") != outside)
         while len(path) <= min(round(length), _TYPICAL_STEPS):
             onward = moves.filter(pl.col("source") == path[-1], ~pl.col("destination").is_in(path))

@@ -1,12 +1,11 @@
 """Log files as blocks of whole lines, whatever their compression."""
 
 import bz2
-import glob
 import gzip
 import io
 import lzma
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -38,26 +37,13 @@ _DAMAGE = (
 )
 
 
-def find_files(patterns: Sequence[str], folder: Path) -> list[Path]:
-    """The files that the patterns name, relative to `folder`. A folder stands for all files below it."""
-    found: set[Path] = set()
-    for pattern in patterns:
-        path = folder / Path(pattern).expanduser()
-        if path.is_file():
-            found.add(path)
-            continue
-        wanted = f"{glob.escape(str(path))}/**" if path.is_dir() else str(Path(pattern).expanduser())
-        found.update(folder / name for name in glob.glob(wanted, root_dir=folder, recursive=True))  # noqa: PTH207
-    return sorted({path.resolve() for path in found if path.is_file()})
-
-
 class LogFile:
     """Iterates over blocks that end where a line does. The same bytes are always cut at the same places.
 
     A damaged file ends at its last whole line, and `damaged` is then set.
     """
 
-    def __init__(self, path: Path, block_bytes: int | None = None) -> None:
+    def __init__(self, path: Any, block_bytes: int | None = None) -> None:
         self.path = path
         self.damaged = False
         self._block_bytes = block_bytes or BLOCK_BYTES
@@ -77,8 +63,11 @@ class LogFile:
         except _DAMAGE:
             self.damaged = True
         except OSError as error:
-            if error.errno is not None:
-                raise InputError(f"cannot read the file ({error.strerror})", place=self.path) from None
+            # bz2 reports damage as a bare OSError.
+            if error.errno is not None or type(error) is not OSError:
+                raise InputError(
+                    f"cannot read the file ({error.strerror or error})", place=self.path
+                ) from None
             self.damaged = True
         rest = b"".join(pieces)
         if rest := rest[: rest.rfind(b"\n") + 1] if self.damaged else rest:
@@ -87,9 +76,11 @@ class LogFile:
     def _text(self) -> Iterator[bytes]:
         with ExitStack() as stack:
             file: Any = stack.enter_context(self.path.open("rb"))
+            if not isinstance(self.path, Path):
+                file = io.BufferedReader(file)
             magic = file.peek(8)
             if magic.startswith(b"PAR1"):
-                yield from _parquet_as_csv(self.path)
+                yield from _parquet_as_csv(self.path if isinstance(self.path, Path) else file.read())
                 return
             for start, opener in _DECOMPRESSORS.items():
                 if magic.startswith(start):
@@ -103,9 +94,9 @@ class LogFile:
                 yield piece.replace(b"\r", b"\n") if only_returns else piece
 
 
-def _parquet_as_csv(path: Path) -> Iterator[bytes]:
+def _parquet_as_csv(source: Path | bytes) -> Iterator[bytes]:
     """Parquet rows take the path of CSV lines, so accounting and recognition of repeats exist once."""
-    table = pl.scan_parquet(path, glob=False).select(~(cs.nested() | cs.binary()))
+    table = pl.scan_parquet(source, glob=False).select(~(cs.nested() | cs.binary()))
     table = table.with_columns(
         cs.string().str.replace_all("[\r\n]", " "), cs.duration().dt.total_milliseconds().name.suffix("_ms")
     ).select(~cs.duration())

@@ -74,7 +74,7 @@ def timeline(
     past, future = thinned(past), thinned(future)
     traces = [line("Real load", past["time"], past["total"], BLUE)] if len(past) else []
     if len(future):
-        if "low" in future.columns:
+        if "low" in future.columns and future["low"].count():
             runs = future.with_columns(run=pl.col("low").is_null().cum_sum()).drop_nulls().partition_by("run")
             outline = pl.concat(
                 pl.concat(

@@ -83,7 +83,8 @@ def _timelines(tailored: Tailored) -> list[dict[str, Any]]:
         ms >= history.now
     )
     if outlook.forecast:
-        low, high = outlook.forecast.band(measure)
+        at = outlook.forecast_row[len(outlook.forecast_row) - len(future) :]
+        low, high = (np.where(at >= 0, bound[at], np.nan) for bound in outlook.forecast.band(measure))
         future = future.with_columns(low=low, high=high)
     totals = workload.users.sum(axis=1) if measure == "users" else 60 * workload.requests.sum(axis=1)
     tested = pl.DataFrame({"time": workload.time, "total": totals}).unique("time").sort("time")
@@ -95,9 +96,8 @@ def _timelines(tailored: Tailored) -> list[dict[str, Any]]:
 
     def chart(start: int, end: int) -> charts.Figure:
         shown = events.filter(pl.col("end").dt.epoch("ms") > start, pl.col("start").dt.epoch("ms") < end)
-        return charts.timeline(
-            *(rows.filter(ms.is_between(start, end)) for rows in (past, future)), shown, unit, tested
-        )
+        inside = ms.is_between(start, end)
+        return charts.timeline(past.filter(inside), future.filter(inside), shown, unit, tested)
 
     now = f"{from_ms(history.now, history.zone):%d %B %Y, %H:%M}"
     return [
@@ -123,7 +123,7 @@ def _load_per_group(tailored: Tailored) -> dict[str, Any]:
     names = [f"{group} {name}" for group, name in workload.names.items()]
     series = {names[column]: rates[:, column] for column in order[:_SHOWN_GROUPS]}
     if rest := order[_SHOWN_GROUPS:]:
-        series[f"{len(rest)} other groups"] = rates[:, rest].sum(axis=1)
+        series["other groups"] = rates[:, rest].sum(axis=1)
     traces = [charts.line(name, minutes, values, stackgroup="all") for name, values in series.items()]
     chart = charts.figure(traces, "minutes into the test", "requests a second", height=380)
     return {

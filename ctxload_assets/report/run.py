@@ -18,7 +18,7 @@ _VERDICTS = {
 }
 
 
-def _ms(value: float | None) -> str:
+def show_ms(value: float | None) -> str:
     return "-" if value is None else f"{value:,.0f} ms" if value >= 10 else f"{value:.1f} ms"
 
 
@@ -31,8 +31,8 @@ def summary(outcome: Outcome) -> dict[str, Any]:
         "figures": [
             (f"requests, of {total.planned:,} planned", f"{total.requests:,}"),
             ("errors", f"{total.errors / max(1, total.requests):.2%}"),
-            ("median response time", _ms(total.p50_ms)),
-            ("or less for 95% of the requests", _ms(total.p95_ms)),
+            ("median response time", show_ms(total.p50_ms)),
+            ("or less for 95% of the requests", show_ms(total.p95_ms)),
         ],
         "notes": outcome.reasons,
     }
@@ -71,8 +71,8 @@ def endpoint_table(outcome: Outcome, earlier: Outcome | None) -> list[tuple[str,
             (
                 one.endpoint,
                 *counts,
-                *map(_ms, (one.p50_ms, one.p95_ms, one.p99_ms)),
-                *[_ms(then) + change] * bool(earlier),
+                *map(show_ms, (one.p50_ms, one.p95_ms, one.p99_ms)),
+                *[show_ms(then) + change] * bool(earlier),
             )
         )
     return rows

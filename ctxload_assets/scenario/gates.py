@@ -25,7 +25,8 @@ UNITS |= {"kb": 2.0**10, "mb": 2.0**20, "gb": 2.0**30, "min": 60.0, "/min": 1 / 
 _BUILT_IN_UNITS = {LATENCY: ("ms", "s", "m", "min"), ERRORS: ("%", ""), THROUGHPUT: ("/s", "/m", "/min", "")}
 _GATE = re.compile(
     rf"(?:(?P<statistic>{'|'.join(STATISTICS)}|p(?:100|\d\d?(?:\.\d+)?))\b\s*)?(?P<metric>[\w .-]*?)"
-    r"(?:\s*\bof\s+(?P<endpoint>\S.*?))?\s*(?P<comparison>[<>]=?)\s*(?P<limit>-?\d+(?:\.\d+)?)\s*(?P<unit>\S*)",
+    r"(?:\s*\bof\s+(?P<endpoint>[A-Z]+ /\S*?|\(rest\)))?"
+    r"\s*(?P<comparison>[<>]=?)\s*(?P<limit>-?\d+(?:\.\d+)?)\s*(?P<unit>\S*)",
     re.IGNORECASE,
 )
 

@@ -31,7 +31,8 @@ def contains(intervals: Intervals, times: NDArray[np.int64]) -> NDArray[np.bool_
 def pieces(intervals: Intervals, cuts: ArrayLike) -> Intervals:
     """The intervals, cut further at these times."""
     edges = np.union1d(intervals.ravel(), np.asarray(cuts, dtype=np.int64).ravel())
-    return np.column_stack([edges[:-1], edges[1:]])[contains(intervals, edges[:-1])]
+    parts: Intervals = np.column_stack([edges[:-1], edges[1:]])[contains(intervals, edges[:-1])]
+    return parts
 
 
 def intersect(first: Intervals, second: Intervals) -> Intervals:
@@ -42,4 +43,5 @@ def intersect(first: Intervals, second: Intervals) -> Intervals:
 def minute_starts(intervals: Intervals) -> NDArray[np.int64]:
     """The start of every minute that the intervals touch."""
     whole = union(np.column_stack([intervals[:, 0] // MINUTE_MS, -(-intervals[:, 1] // MINUTE_MS)]))
-    return np.concatenate([np.zeros(0, np.int64), *(np.arange(*row) for row in whole)]) * MINUTE_MS
+    minutes: NDArray[np.int64] = np.concatenate([np.zeros(0, np.int64), *(np.arange(*row) for row in whole)])
+    return minutes * MINUTE_MS

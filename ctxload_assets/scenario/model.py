@@ -8,6 +8,8 @@ from ctxload_assets.documents import Model, Number, Source, Span, Texts, listed
 from ctxload_assets.errors import InputError
 from ctxload_assets.scenario.adjustments import ADJUSTMENTS, Adjustment
 from ctxload_assets.scenario.aggregations import AGGREGATIONS, Aggregation
+from ctxload_assets.scenario.events import EVENTS, Event
+from ctxload_assets.scenario.exploration import Exploration
 from ctxload_assets.scenario.gates import Gates
 from ctxload_assets.scenario.timeframe import Timeframe
 from ctxload_assets.settings import Lowered
@@ -20,7 +22,7 @@ MAX_TEST_DAYS = 35
 class Change(Model):
     """A what-if for one facet: `is`, then `multiplied`, then `added`. It holds in the timeframe, or `during`."""
 
-    equals: str | None = Field(None, alias="is")
+    equals: str | None = Field(default=None, alias="is")
     multiplied: Number | None = None
     added: Number | None = None
     during: Timeframe | None = None
@@ -47,7 +49,7 @@ class TestOptions(Model):
     duration: Span | None = None
     warm_up: Span | None = None
     model: Annotated[Literal["open", "closed"], Lowered] = "open"
-    confidence: Number = Field(0.9, gt=0, lt=1)
+    confidence: Number = Field(default=0.9, gt=0, lt=1)
     gates: Gates = ()
     break_if: Gates = ()
     collect: Texts = ()
@@ -61,14 +63,29 @@ class TestOptions(Model):
         return self
 
 
+Adjustments = Annotated[
+    tuple[Annotated[Adjustment, PlainValidator(ADJUSTMENTS.parse)], ...], BeforeValidator(listed)
+]
+Events = Annotated[tuple[Annotated[Event, PlainValidator(EVENTS.parse)], ...], BeforeValidator(listed)]
+_Aggregation = Annotated[Aggregation, PlainValidator(AGGREGATIONS.parse)]
+
+
 class Scenario(Model):
+    """With `alternatives`, each of those aggregations gives a test of its own, in a folder of that name."""
+
     timeframe: Timeframe = ()
     context: dict[str, Annotated[tuple[Change, ...], BeforeValidator(_changes)]] = Field(default_factory=dict)
-    aggregation: Annotated[Aggregation, PlainValidator(AGGREGATIONS.parse)]
-    adjustments: Annotated[
-        tuple[Annotated[Adjustment, PlainValidator(ADJUSTMENTS.parse)], ...], BeforeValidator(listed)
-    ] = ()
-    test: TestOptions = Field(default_factory=lambda: TestOptions.model_validate({}))
+    events: Events = ()
+    aggregation: _Aggregation
+    alternatives: dict[Annotated[str, Field(pattern=r"^\w[\w-]*$")], _Aggregation] = Field(
+        default_factory=dict
+    )
+    adjustments: Adjustments = ()
+    test: TestOptions = Field(default_factory=TestOptions)
+    exploration: Exploration = Field(default_factory=Exploration)
+    forecaster: str | None = None
+    # Facets that must exist. Those that are not stored are read from InfluxDB.
+    measurements: Texts = ()
     _source: Source = PrivateAttr(Source("scenario"))
 
     @property
@@ -86,13 +103,21 @@ class Scenario(Model):
         if not any(clause.bounds_time for clause in self.timeframe):
             when.insert(0, "in the year from now")
         test, by = self.test, f", judged by {self.aggregation.by}" if self.aggregation.by else ""
+        loads = " / ".join(f"{one.describe()} ({name})" for name, one in self.alternatives.items())
         said = {
             "When": when,
             "What if": [
                 f"{name} {change.describe()}" for name, some in self.context.items() for change in some
             ],
-            "Load": [self.aggregation.describe() + by, *(step.describe() for step in self.adjustments)],
+            "Events": [event.describe() for event in self.events],
+            "Facets": list(self.measurements),
+            "Forecaster": [self.forecaster] if self.forecaster else [],
+            "Load": [
+                (loads or self.aggregation.describe()) + by,
+                *(step.describe() for step in self.adjustments),
+            ],
             "Test": [f"{test.model} model", *([f"for {test.duration}"] if test.duration else [])],
+            "Configuration": self.exploration.describe(),
             "Gates": [gate.text for gate in test.gates],
             "Stop if": [gate.text for gate in test.break_if],
             "Collect": list(test.collect),

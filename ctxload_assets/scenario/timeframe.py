@@ -44,6 +44,13 @@ class Scope:
         """A scenario's text as a value of this facet."""
         return self.facets.parse_value(self.facet(name), text, self.source.place(text, name))
 
+    def event(self, name: str) -> tuple[str, bool | str]:
+        """The facet that has this name, or else the facet that has it as a value, with that value."""
+        return self.facets.find_event(name, self.source.place(name))
+
+    def occurrences(self, name: str) -> Intervals:
+        return union(self.facets.occurrences(*self.event(name)))
+
 
 class Clause(Model):
     def apply(self, selected: Intervals, scope: Scope) -> Intervals:
@@ -57,8 +64,7 @@ class Clause(Model):
         """Whether it names its own dates. With no such clause, a timeframe starts as the year from now."""
         return False
 
-    @property
-    def facets_used(self) -> tuple[str, ...]:
+    def facets_used(self, scope: Scope) -> tuple[str, ...]:
         return ()
 
 
@@ -82,8 +88,8 @@ def show(moment: datetime) -> str:
 
 @CLAUSES.register("timerange", "timeframe")
 class Timerange(Clause):
-    start: Moment | None = Field(None, alias="from")
-    end: Moment | None = Field(None, alias="to")
+    start: Moment | None = Field(default=None, alias="from")
+    end: Moment | None = Field(default=None, alias="to")
     duration: Span | None = None
 
     @model_validator(mode="after")
@@ -124,7 +130,7 @@ def _bare_value(value: Any) -> Any:
 
 
 class Condition(Model):
-    equals: str | None = Field(None, alias="is")
+    equals: str | None = Field(default=None, alias="is")
     greater: Number | None = None
     less: Number | None = None
     exists: bool | None = None
@@ -172,8 +178,7 @@ class Conditional(Clause):
             raise InputError("a conditional names no facet", hint="Write it like `holiday: {is: true}`.")
         return {"conditions": data}
 
-    @property
-    def facets_used(self) -> tuple[str, ...]:
+    def facets_used(self, scope: Scope) -> tuple[str, ...]:
         return tuple(self.conditions)
 
     def apply(self, selected: Intervals, scope: Scope) -> Intervals:
@@ -186,6 +191,22 @@ class Conditional(Clause):
 
     def describe(self) -> str:
         return "while " + " and ".join(f"{name} {test.describe()}" for name, test in self.conditions.items())
+
+
+@CLAUSES.register("next")
+class Next(Clause):
+    """The first occurrence of a facet, or of a facet's value, in the time selected so far."""
+
+    event: str
+
+    def facets_used(self, scope: Scope) -> tuple[str, ...]:
+        return (scope.event(self.event)[0],)
+
+    def apply(self, selected: Intervals, scope: Scope) -> Intervals:
+        return intersect(selected, scope.occurrences(self.event))[:1]
+
+    def describe(self) -> str:
+        return f"during the first {self.event}"
 
 
 @CLAUSES.register("extended")

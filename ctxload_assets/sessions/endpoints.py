@@ -42,7 +42,8 @@ EMPTY_CATALOG: Catalog = (Endpoint("", "(rest)"),)
 
 
 def parse_rules(rules: Sequence[str]) -> Catalog:
-    return tuple(Endpoint(*rule.split(" ", 1), ruled=True) for rule in dict.fromkeys(rules))  # type: ignore[misc]
+    parts = (rule.partition(" ") for rule in dict.fromkeys(rules))
+    return tuple(Endpoint(method, template, ruled=True) for method, _, template in parts)
 
 
 def with_segments(targets: pl.DataFrame) -> pl.DataFrame:
@@ -102,7 +103,7 @@ def extend(
         .agg(pl.col("requests").sum())
     )
     method, template, ruled, requests = (pl.nth(index) for index in range(4))
-    frequent = found.filter(ruled | (requests >= settings.min_share * targets["requests"].sum()))
+    frequent = found.filter(ruled | (requests >= settings.min_share * int(targets["requests"].sum())))
     ranked = frequent.sort(ruled, requests, template, method, descending=[True, True, False, False])
     known = set(catalog)
     new = [endpoint for row in ranked.iter_rows() if (endpoint := Endpoint(*row[:3])) not in known]

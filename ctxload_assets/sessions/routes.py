@@ -59,7 +59,7 @@ def infer_templates(paths: pl.DataFrame, min_visitors: int) -> pl.Series:
     distinct = rows.group_by("shapes", "prefix").agg(
         pl.col("requests").sum(), pl.col("visitors").explode().unique().head(min_visitors)
     )
-    busy = _BUSY_SHARE * paths["requests"].sum()
+    busy = _BUSY_SHARE * int(paths["requests"].sum())
     depths = range(int(paths["shapes"].list.len().to_numpy().max(initial=1)))
     for depth in depths:
         distinct = distinct.with_columns(name=pl.col("shapes").list.get(depth, null_on_oob=True))

@@ -47,7 +47,9 @@ def replacing(path: Path) -> Iterator[Path]:
         for file in filter(Path.is_file, [draft, *draft.rglob("*")]):
             with file.open("r+b") as written:
                 os.fsync(written.fileno())
-        draft.replace(path)
+        # A cluster may run a task twice, and a folder that is there by then holds the same result.
+        if not (draft.is_dir() and path.is_dir()):
+            draft.replace(path)
     finally:
         remove(draft)
 

@@ -20,14 +20,14 @@ def _exactly_one(model: Model, keys: tuple[str, ...]) -> None:
 
 
 class ValueSource(Model):
-    choices: Annotated[Texts, Field(min_length=1)] | None = Field(None, alias="list")
+    choices: Annotated[Texts, Field(min_length=1)] | None = Field(default=None, alias="list")
     csv: str | None = None
-    counter: str | None = Field(None, pattern=r"^-?\d{1,15}$")
+    counter: str | None = Field(default=None, pattern=r"^-?\d{1,15}$")
     random: tuple[int, int] | None = None
     uuid: bool = False
     date: str | None = None
     env: str | None = None
-    format: str = Field("%Y-%m-%d", pattern=r"^([^%]|%[YmdHMSs])*$")
+    format: str = Field(default="%Y-%m-%d", pattern=r"^([^%]|%[YmdHMSs])*$")
     per: Annotated[Literal["request", "session"], Lowered] = "request"
 
     @model_validator(mode="after")
@@ -46,7 +46,7 @@ def _regex(text: str) -> str:
 
 class Extract(Model):
     regex: Annotated[str, AfterValidator(_regex)] | None = None
-    json_path: str | None = Field(None, alias="json")
+    json_path: str | None = Field(default=None, alias="json")
     header: str | None = None
     cookie: str | None = None
 
@@ -64,7 +64,7 @@ class Common(Model):
 
 class Described(Common):
     form: dict[str, str] | None = None
-    json_body: Any = Field(None, alias="json")
+    json_body: Any = Field(default=None, alias="json")
     body: str | None = None
     expect: Annotated[tuple[Annotated[int, Field(ge=100, le=599)], ...], BeforeValidator(listed)] = ()
 
@@ -99,9 +99,13 @@ def _sources(value: Any) -> Any:
 
 
 class Annotations(Model):
-    values: dict[str, Annotated[ValueSource, BeforeValidator(_sources)]] = Field(default_factory=dict)
+    values: dict[
+        str, Annotated[ValueSource, BeforeValidator(_sources, json_schema_input_type=ValueSource | list[str])]
+    ] = Field(default_factory=dict)
     all: Common = Field(default_factory=Common)
-    start: Annotated[Start, BeforeValidator(_steps)] = Field(default_factory=Start)
+    start: Annotated[Start, BeforeValidator(_steps, json_schema_input_type=Start | list[StartStep])] = Field(
+        default_factory=Start
+    )
     endpoints: dict[str, Annotated[EndpointNote, BeforeValidator(lambda note: note or {})]] = Field(
         default_factory=dict
     )

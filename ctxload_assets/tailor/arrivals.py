@@ -48,7 +48,7 @@ def arrival_rates(requests: Floats, pool: Pool) -> Floats:
     A session's requests trail its start, so this is a deconvolution (Richardson 1972, Lucy 1974),
     which keeps the total and never goes below zero. The load before the first minute is taken to be as in it.
     """
-    rates = requests / pool.lengths.mean()
+    rates: Floats = requests / pool.lengths.mean()
     if np.ptp(requests) == 0:
         return rates
     late, part = np.divmod(pool.offsets_ms / 60_000, 1)

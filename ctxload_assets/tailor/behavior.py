@@ -66,10 +66,7 @@ def _rarest_event(
     past, events = union([history.start, history.now]), []
     for values in tested.select(cs.boolean() | cs.string()):
         for value in filter(None, values.unique().sort()):
-            holds = pl.col("number") > 0 if value is True else pl.col("text") == value
-            occurred = intersect(
-                union(facets.intervals(values.name).filter(holds)["start", "end"].to_numpy()), past
-            )
+            occurred = intersect(union(facets.occurrences(values.name, value)), past)
             if 0 < (length := np.diff(occurred).sum()) < _RARE * (history.now - history.start):
                 events.append((length, (values == value).fill_null(False).to_numpy(), occurred))
     return min(events, key=lambda event: event[0])[1:] if events else None

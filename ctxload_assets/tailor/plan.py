@@ -123,6 +123,8 @@ class Plan(_Frozen):
     jitter: list[float]
     requests: Requests
     groups: list[GroupPlan]
+    # The configurations of the target in which the test is to run.
+    experiments: list[dict[str, str]] = []
 
     @property
     def warm_up_s(self) -> float:

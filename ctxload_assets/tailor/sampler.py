@@ -82,7 +82,7 @@ def sample(behavior: Behavior, group: int, count: int, max_steps: int, rng: np.r
     if group in tables["urls"]["group"]:
         tables = {name: table.filter(group=group) for name, table in tables.items()}
     moves, thinks, urls = tables["transitions"], tables["think_times"], tables["urls"]
-    mean_length = urls["count"].sum() / moves.filter(source=OUTSIDE)["count"].sum()
+    mean_length = float(urls["count"].sum()) / float(moves.filter(source=OUTSIDE)["count"].sum())
     session, source, endpoint = _walk(moves, max(1, min(count, int(max_steps / mean_length))), rng)
 
     think_ms = np.zeros(len(session), dtype=np.int64)

@@ -28,7 +28,10 @@ class Tailored:
     @property
     def notes(self) -> list[str]:
         provisional = ["The groups are provisional until the initial weeks are complete."]
+        unapplied = self.scenario.exploration.set and not self.history.project.settings.configure
         return [
+            *["No `configure` command is set, so bring the target into the named configuration yourself."]
+            * bool(unapplied),
             *self.outlook.notes,
             *self.aggregated.notes,
             *self.annotation_notes,
@@ -44,16 +47,24 @@ def tailor(
     *,
     forecaster: str | None = None,
     seed: int = 0,
-) -> Tailored:
+) -> dict[str, Tailored]:
+    """One test for each of the scenario's alternatives, or a single one under the empty name."""
     annotations = load_annotations(history.project)
     scope = Scope(history.start, history.now, history.zone, facets, scenario.source)
-    forecaster = forecaster or history.project.settings.forecast.forecaster
+    forecaster = forecaster or scenario.forecaster or history.project.settings.forecast.forecaster
     outlook = look_at(history, scenario, select(scenario.timeframe, scope), scope, forecaster)
-    aggregated = aggregate(history, scenario, outlook)
-    behavior = behavior_for(
-        history, aggregated.workload, facets, outlook.what_if.at(aggregated.workload.time)
-    )
-    plan = make_plan(name, aggregated.workload, behavior, history.endpoints, scenario.test, seed)
-    return Tailored(
-        scenario, history, facets, outlook, aggregated, *annotate(plan, annotations, history.names)
-    )
+    tests = {}
+    for key, aggregation in (scenario.alternatives or {"": scenario.aggregation}).items():
+        one = scenario.model_copy(update={"aggregation": aggregation, "alternatives": {}})
+        aggregated = aggregate(history, one, outlook)
+        behavior = behavior_for(
+            history, aggregated.workload, facets, outlook.what_if.at(aggregated.workload.time)
+        )
+        plan = make_plan(
+            f"{name} {key}".strip(), aggregated.workload, behavior, history.endpoints, one.test, seed
+        )
+        plan = plan.model_copy(update={"experiments": one.exploration.experiments()})
+        tests[key] = Tailored(
+            one, history, facets, outlook, aggregated, *annotate(plan, annotations, history.names)
+        )
+    return tests

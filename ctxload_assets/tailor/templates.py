@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 from urllib.parse import quote, unquote_plus
@@ -45,13 +45,13 @@ class Templates:
         return name
 
     def text(self, text: str, encoding: Literal["raw", "url", "json"] = "raw", *, safe: str = "") -> Template:
-        encode = {
+        encode: dict[str, Callable[[str], str]] = {
             "raw": str,
             "url": lambda part: quote(part, safe=safe),
             "json": lambda part: json.dumps(part)[1:-1],
         }
         return [
-            (self._value(part, text), encoding) if number % 2 else encode[encoding](part)  # type: ignore[operator]
+            (self._value(part, text), encoding) if number % 2 else encode[encoding](part)
             for number, part in enumerate(_PLACEHOLDER.split(text))
         ]
 

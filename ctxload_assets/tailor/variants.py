@@ -42,10 +42,10 @@ def one_session_each(plan: Plan, max_steps: int = 30) -> Plan:
             slice(end - length, min(end, end - length + max_steps))
             for end, length in zip(ends, group.lengths, strict=True)
         )
-        best = max(
-            sessions, key=lambda steps: len({plan.requests.endpoint[step] for step in group.request[steps]})
-        )
-        waits = [0] * len(steps := group.request[best])
+        endpoints = np.array(plan.requests.endpoint)[group.request]
+        best = max(sessions, key=lambda part: len(np.unique(endpoints[part])))
+        steps = group.request[best]
+        waits = [0] * len(steps)
         pool = {"lengths": [len(steps)], "request": steps, "think_ms": waits, "response_ms": waits}
         return group.model_copy(
             update={"sessions": [1], "users": [1], "running": [], "opens": group.opens[best], **pool}

@@ -1,11 +1,13 @@
 """The facets as a forecast sees them: the stored ones, with the scenario's changes in the future."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from ctxload_assets.errors import InputError
+from ctxload_assets.scenario.events import FacetEvent
 from ctxload_assets.scenario.intervals import Intervals, contains, intersect, union
 from ctxload_assets.scenario.model import Change, Scenario
 from ctxload_assets.scenario.timeframe import MAX_HORIZON, Scope, select
@@ -22,7 +24,9 @@ class WhatIf:
     @classmethod
     def of(cls, scenario: Scenario, timeframe: Intervals, scope: Scope) -> "WhatIf":
         future, changes = union([scope.now, scope.later(MAX_HORIZON)]), []
-        for name, some in scenario.context.items():
+        for name in scenario.measurements:
+            scope.facet(name)
+        for name, some in (*scenario.context.items(), *_set_by_events(scenario, scope)):
             facet, place = scope.facet(name), scope.source.place(name)
             for change in some:
                 if scope.facets.kinds[facet] != "numeric" and (change.multiplied, change.added) != (
@@ -35,7 +39,10 @@ class WhatIf:
                     timeframe if change.during is None else select(change.during, scope), future
                 )
                 if not len(during):
-                    raise InputError(f"`during` selects no future time for {name!r}", place=place)
+                    hint = "A what-if changes only the future. Use --as-of with a time before it."
+                    raise InputError(
+                        f"the time given for {name!r} is not in the future", place=place, hint=hint
+                    )
                 changes.append((facet, change, during))
         return cls(scope, tuple(changes))
 
@@ -57,6 +64,14 @@ class WhatIf:
         known = moments(np.arange(stored["start"][0], stored["end"][-1], _HOUR_MS), self.scope.zone)
         both = pl.concat([known, times.alias(known.name)])
         return seasonal_normal(both, self.scope.facets.values(facet, both)).tail(len(times))
+
+
+def _set_by_events(scenario: Scenario, scope: Scope) -> Iterator[tuple[str, tuple[Change, ...]]]:
+    for event in scenario.events:
+        if isinstance(event, FacetEvent):
+            facet, value = scope.event(event.name)
+            during = {"timerange": {"from": event.start, "to": event.end}}
+            yield facet, (Change.model_validate({"is": str(value), "during": during}),)
 
 
 def require_seen(scope: Scope, name: str, value: bool | float | str | None = None) -> None:

@@ -74,7 +74,7 @@ def aggregate(history: History, scenario: Scenario, outlook: Outlook) -> Aggrega
 
 def _workload(history: History, load: Intensity, choice: Choice, scenario: Scenario) -> Workload:
     usual = [
-        np.nanmean(history.intensity.of(name), axis=0, dtype=np.float64) / _PER_SECOND[name]
+        np.asarray(np.nanmean(history.intensity.of(name), axis=0, dtype=np.float64)) / _PER_SECOND[name]
         for name in MEASURES
     ]
     if choice.curve is not None:

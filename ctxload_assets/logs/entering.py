@@ -1,0 +1,140 @@
+"""Enter a file's parsed blocks in the ledger, without the lines that it has already."""
+
+import hashlib
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from ctxload_assets.logs.files import LogFile, lines_of
+from ctxload_assets.logs.ledger import Block, Ledger
+from ctxload_assets.logs.looking import wrong_format
+from ctxload_assets.logs.reader import REJECTED, Reader
+from ctxload_assets.logs.repeats import repeated
+
+MAX_FAILED_SHARE, MIN_FAILED_LINES = 0.2, 20
+FILE_KEY_BYTES = 4096
+
+
+@dataclass
+class Reading:
+    """One file's outcome, which enters the ledger whole or not at all."""
+
+    file: LogFile
+    reader: Reader
+    signature: list[Any] | None
+    key: str = ""
+    added: list[Block] = field(default_factory=list)
+    removed: set[str] = field(default_factory=set)
+    digests: dict[str, list[object]] = field(default_factory=dict)
+    reread: bool = False
+    failed: int = 0
+    judged: int = 0
+    examples: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Piece:
+    """A block on its way through the parser. One that is known byte for byte is not parsed."""
+
+    text: bytes
+    offset: int
+    digest: str
+    parsed: Future[tuple[pl.DataFrame, bool]] | None
+
+
+def digest_of(*parts: bytes) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part)
+    return digest.hexdigest()[:32]
+
+
+def enter(piece: Piece, reading: Reading, ledger: Ledger) -> None:
+    reader = reading.reader.fingerprint
+    if piece.parsed is None:
+        _, failed, judged = ledger.digests[piece.digest]
+    else:
+        rows, proxied = piece.parsed.result()
+        rejected = rows["reason"].is_in(REJECTED).fill_null(False)
+        failed, judged = (
+            rejected.sum(),
+            len(rows) - rows["reason"].is_in(["blank line", "header or comment"]).sum(),
+        )
+        if failed and not reading.examples:
+            reading.examples = lines_of(piece.text)["line"].filter(rejected).head(3).to_list()
+        reading.digests[piece.digest] = [reader, failed, judged]
+        open_end = None if piece.text.endswith(b"\n") else _open_end(piece, reading.key)
+        known = _known_lines(rows, piece, reading, ledger)
+        repeats = repeated(rows["line"], known, open_end=open_end is not None) if known else None
+        if repeats is not None and repeats.any():
+            rows, open_end = rows.filter(~repeats), None if repeats[-1] else open_end
+        if len(rows):
+            reading.added.append(ledger.write(rows, reader, piece.offset, proxied=proxied, open_end=open_end))
+    reading.failed += failed
+    reading.judged += judged
+    if reading.failed == reading.judged > 10_000:
+        commit(reading, ledger)
+
+
+def _open_end(piece: Piece, file_key: str) -> list[object]:
+    start = piece.text.rfind(b"\n") + 1
+    key = file_key if piece.offset + start >= FILE_KEY_BYTES else ""
+    return [key, piece.offset + start, len(piece.text) - start, digest_of(piece.text[start:])]
+
+
+def _completes(piece: Piece, file_key: str, block: Block) -> bool:
+    """Whether the piece has more of the line at which `block` was cut off."""
+    if not block.open_end:
+        return False
+    key, offset, length, digest = block.open_end
+    start = offset - piece.offset
+    goes_on = piece.text[start + length : start + length + 1] not in (b"", b"\r", b"\n")
+    return (
+        key in ("", file_key)
+        and start >= 0
+        and goes_on
+        and digest_of(piece.text[start : start + length]) == digest
+    )
+
+
+def _known_lines(rows: pl.DataFrame, piece: Piece, reading: Reading, ledger: Ledger) -> list[pl.Series]:
+    """The line keys of stored blocks that may share lines with this one. Retires those that it replaces."""
+    keys, times = rows["line"], rows["time"].drop_nulls().to_numpy()
+    start, end = (times.min(), times.max() + 1) if len(times) else (0, 0)
+    stored = [block for block in ledger.blocks.values() if block.id not in reading.removed]
+    starts_here = pl.Series([block.first_line for block in stored], dtype=pl.UInt64).is_in(keys.implode())
+    known = []
+    for block, starts in zip(stored, starts_here, strict=True):
+        cut_short = _completes(piece, reading.key, block)
+        other_reader = block.reader != reading.reader.fingerprint
+        # Every CSV file starts with the same line, so among requests the times decide.
+        if not (cut_short or block.overlaps(start, end) or (starts and (other_reader or not block.days))):
+            continue
+        lines = ledger.rows(block, ["line"])["line"].head(block.lines - cut_short)
+        if other_reader and lines.is_in(keys.implode()).all():
+            reading.removed.add(block.id)
+            reading.reread = reading.reread or bool(block.days)
+            continue
+        if cut_short:
+            reading.removed.add(block.id)
+            if len(lines):
+                whole = ledger.rows(block).head(len(lines))
+                reading.added.append(ledger.write(whole, block.reader, block.offset, proxied=block.proxied))
+        if len(lines):
+            known.append(lines)
+    return known
+
+
+def commit(reading: Reading, ledger: Ledger) -> None:
+    path = reading.file.path
+    if reading.failed >= MIN_FAILED_LINES and reading.failed > MAX_FAILED_SHARE * reading.judged:
+        cause = f"{reading.failed:,} of {reading.judged:,} lines cannot be read"
+        raise wrong_format(path, reading.reader, cause, reading.examples)
+    for block_id in reading.removed:
+        del ledger.blocks[block_id]
+    ledger.blocks.update((block.id, block) for block in reading.added)
+    ledger.digests.update(reading.digests)
+    ledger.rereads += reading.reread
+    ledger.files[str(path)] = [reading.signature, reading.reader.fingerprint, reading.file.damaged]
