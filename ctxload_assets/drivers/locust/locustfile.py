@@ -6,47 +6,230 @@ Add `--processes N`, or run a master and workers, to split the load. Locust coun
 it starts the plan's sessions on schedule, each with its own cookies and connections.
 """
 
+import bisect
+import functools
 import itertools
 import json
+import logging
+import math
 import os
 import random
 import re
+import ssl
+import sys
 import time
 import uuid
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from http.cookiejar import CookieJar
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
+from urllib.request import Request
 
 import gevent
+import gevent.event
 import gevent.pool
-from locust import LoadTestShape, User, events, task
-from locust.contrib.fasthttp import FastHttpSession
+import locust
+from geventhttpclient.client import HTTPClient
+from geventhttpclient.useragent import CompatResponse
 from locust.runners import MasterRunner
 
 PLAN = json.loads(Path(os.environ.get("CTXLOAD_PLAN") or Path(__file__).with_name("plan.json")).read_bytes())
-REQUESTS, EDGES = PLAN["requests"], PLAN["edges_s"]
-TRACE = bool(os.environ.get("CTXLOAD_TRACE"))
-TIMEOUT_S = 30
+REQUESTS, EDGES, END_S, CLOSED = PLAN["requests"], PLAN["edges_s"], PLAN["end_s"], PLAN["model"] == "closed"
+TRACE, TIMEOUT_S = bool(os.environ.get("CTXLOAD_TRACE")), float(os.environ.get("CTXLOAD_TIMEOUT_S") or 30)
 MAX_SESSIONS = 50_000
-ENCODE = {"raw": str, "url": lambda text: quote(text, safe=""), "json": lambda text: json.dumps(text)[1:-1]}
-SECRETS = {
-    name: os.environ[value["text"]] for name, value in PLAN["values"].items() if value["kind"] == "env"
+EVENTS: Any = locust.events
+ENCODE: dict[str, Callable[[str], str]] = {
+    "raw": str,
+    "url": lambda text: quote(text, safe=""),
+    "json": lambda text: json.dumps(text)[1:-1],
 }
+try:
+    SECRETS = {name: os.environ[it["text"]] for name, it in PLAN["values"].items() if it["kind"] == "env"}
+except KeyError as unset:
+    sys.exit(f"The variable {unset.args[0]} is not set. The annotations take a value from it.")
+# Loading the certificates anew would cost each session more than all its requests.
+TLS: Any = functools.cache(ssl.create_default_context)
 
 
-class Share:
-    """This process's part of the test: the sessions whose number, modulo `count`, is `index`."""
+class Session:
+    def __init__(self, share: "Replay", group: dict[str, Any]) -> None:
+        self.share, self.group, self.number = share, group, next(share.numbers)
+        self.values, self.jar, self.clients = dict(SECRETS), CookieJar(), dict[str, HTTPClient]()
 
-    def __init__(self) -> None:
-        self.index, self.count, self.zero, self.finished = 0, 1, 0.0, 0
-        self.rows: list[str] = []
-        self.counters: dict[str, int] = {}
-        self.started = 0
+    def draw(self, name: str, source: dict[str, Any]) -> object:
+        match source["kind"]:
+            case "row":
+                return source["choices"][self.number % len(source["choices"])]
+            case "list":
+                return random.choice(source["choices"])
+            case "counter":
+                return source["low"] + next(self.share.counters[name])
+            case "random":
+                return random.randint(source["low"], source["high"])
+            case "date":
+                moment = int(time.time()) + source["low"]
+                return time.strftime(source["text"].replace("%s", str(moment)), time.gmtime(moment))
+        return uuid.uuid4()
 
-    def now(self) -> float:
-        return time.monotonic() - self.zero
+    def value(self, name: str, drawn: dict[str, str]) -> str:
+        """Raises KeyError for a value that no answer has given yet."""
+        if name not in self.values and name not in drawn:
+            source = PLAN["values"][name]
+            (self.values if source["per_session"] else drawn)[name] = str(self.draw(name, source))
+        return self.values[name] if name in self.values else drawn[name]
+
+    def fill(self, template: list[Any], drawn: dict[str, str]) -> str:
+        return "".join(
+            it if isinstance(it, str) else ENCODE[it[1]](self.value(it[0], drawn)) for it in template
+        )
+
+    def fetch(self, method: str, host: str | None, url: str, body: str, headers: dict[str, str]) -> Any:
+        """Uses the client under FastHttpUser directly, which sends the URL as it is and follows no redirect."""
+        base = PLAN["targets"][host] if host else self.share.target
+        if base not in self.clients:
+            limits: dict[str, Any] = {"connection_timeout": TIMEOUT_S, "network_timeout": TIMEOUT_S}
+            self.clients[base] = HTTPClient.from_url(base, ssl_context_factory=TLS, **limits)
+        url = url if url.startswith("/") else f"/{url}"
+        headers = {"Accept-Encoding": "gzip, deflate, br", **headers}
+        if self.jar:
+            self.jar.add_cookie_header(asked := Request(base + url))
+            headers = asked.unredirected_hdrs | headers
+        response: Any = CompatResponse(
+            self.clients[base].request(method, urlsplit(base).path + url, body, headers)
+        )
+        if "set-cookie" in response.headers:
+            self.jar.extract_cookies(response, Request(base + url))
+        return response
+
+    def send(self, request: int, due: float) -> None:
+        recipe, template = PLAN["recipes"][REQUESTS["recipe"][request]], REQUESTS["template"][request]
+        method, url, body = REQUESTS["method"][request], REQUESTS["url"][request], ""
+        drawn, headers, sent = dict[str, str](), dict[str, str](), self.share.now()
+        status, content, ms, response = 0, b"", None, None
+        for header, parts in recipe["headers"]:
+            # A token that the login will give cannot be in the login's own headers.
+            with suppress(KeyError):
+                line = re.sub(r"[\x00-\x1f\x7f]+", " ", self.fill(parts, drawn)).strip()
+                headers[header] = line.encode(errors="replace").decode("latin-1")
+        try:
+            url, body = (
+                self.fill(template, drawn) if template else url,
+                self.fill(recipe["body"] or [], drawn),
+            )
+        except KeyError as missing:
+            problem = f"no answer has given the value {missing} yet"
+        else:
+            try:
+                response = self.fetch(method, REQUESTS["host"][request], url, body, headers)
+                content, status, expect = response.content, response.status_code, recipe["expect"]
+                right = status in expect if expect else status < 400 or status in REQUESTS["usual"][request]
+                problem = "" if right else f"status {status}"
+            except Exception as error:
+                # Only the kind, because the message may quote a secret.
+                problem = f"no answer ({type(error).__name__})"
+            ms = (self.share.now() - sent) * 1000
+        name = PLAN["endpoints"][REQUESTS["endpoint"][request]].removeprefix(f"{method} ")
+        EVENTS.request.fire(
+            request_type=method,
+            name=name,
+            response_time=ms,
+            response_length=len(content),
+            exception=problem or None,
+        )
+        outcome = (
+            f"{status},{'' if ms is None else round(ms, 2)},{(sent - due) * 1000:.0f},{int(not problem)}"
+        )
+        self.share.rows.append(f"{sent:.3f},{self.number},{self.group['id']},{request},{outcome}\n")
+        for extraction in recipe["extract"] if status else ():
+            with suppress(LookupError, TypeError, ValueError):
+                self.values[extraction["name"]] = extract(extraction, response, self.jar)
+        if TRACE:
+            shown = "; ".join(f"{header}: {value}" for header, value in headers.items())
+            texts = {"url": url, "headers": shown, "body": body, "answer": content.decode(errors="replace")}
+            facts = {
+                "group": self.group["id"],
+                "request": request,
+                "status": status,
+                "ms": ms,
+                "problem": problem,
+            }
+            print(
+                json.dumps({"trace": facts | {key: masked(text) for key, text in texts.items()}}), flush=True
+            )
+
+    def play(self, steps: range, due: float, wait_s: float) -> None:
+        group, share = self.group, self.share
+        try:
+            for request in PLAN["start"] if group["opens"][steps.start] else ():
+                if share.reach(due):
+                    self.send(request, due)
+                    due = share.now()
+            for step in steps:
+                due += group["think_ms"][step] / 1000 if step > steps.start else wait_s
+                if not share.reach(due):
+                    return
+                if REQUESTS["sent"][group["request"][step]]:
+                    self.send(group["request"][step], due)
+                    due = share.now()
+                else:
+                    due += group["response_ms"][step] / 1000
+        finally:
+            for client in self.clients.values():
+                client.close()
+
+
+def masked(text: str) -> str:
+    for secret, encode in itertools.product(filter(None, map(str.strip, SECRETS.values())), ENCODE.values()):
+        text = text.replace(encode(secret), "***")
+    return text
+
+
+def extract(extraction: dict[str, Any], response: Any, jar: CookieJar) -> str:
+    source, key = extraction["source"], extraction["key"]
+    if source == "header":
+        found: Any = response.headers[key]
+        return found if isinstance(found, str) else ", ".join(found)
+    if source == "cookie":
+        return {cookie.name: cookie.value or "" for cookie in jar}[key]
+    charset = re.search(r"charset=\"?([\w-]+)", str(response.headers.get("content-type")))
+    text = response.content.decode(charset[1] if charset else "utf-8", "replace")
+    if source == "regex":
+        found = re.search(key, text)
+        return "".join(found[min(1, re.compile(key).groups)])
+    found = functools.reduce(lambda node, step: node[step], extraction["path"], json.loads(text))
+    return found if isinstance(found, str) else json.dumps(found, separators=(",", ":"))
+
+
+class Replay(locust.User):
+    """This process's share of the test: number `index` of `count`."""
+
+    index, count = 0, 1
+
+    def on_start(self) -> None:
+        self.target, self.zero = str(self.host).rstrip("/"), time.monotonic() - EDGES[0]
+        self.rows = [f"{time.time() - EDGES[0]:.3f},0,0,-1,0,0,0,1\n"]
+        self.numbers = itertools.count(self.index, self.count)
+        self.counters: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(self.index, self.count))
+        self.sessions, self.groups = gevent.pool.Pool(MAX_SESSIONS), gevent.pool.Group()
+        for group in PLAN["groups"]:
+            self.groups.spawn(self.start_sessions, group)
+
+    @locust.task
+    def replay(self) -> None:
+        while self.groups or self.sessions or (self.now() < END_S and not TRACE):
+            self.flush()
+            gevent.sleep(0.1)
+        self.flush()
+        self.environment.runner.send_message("finished")
+        gevent.event.Event().wait()
+
+    def on_stop(self) -> None:
+        self.groups.kill()
+        self.sessions.kill()
+        self.flush()
 
     def flush(self) -> None:
         rows, self.rows = self.rows, []
@@ -54,267 +237,85 @@ class Share:
             with Path(folder, f"{self.index}.csv").open("a") as file:
                 file.write("".join(rows))
 
+    def now(self) -> float:
+        return float(time.monotonic() - self.zero)
 
-SHARE = Share()
+    def reach(self, due: float) -> bool:
+        """Waits until `due`. False if the test is over by then."""
+        if (wait := min(due, END_S) - self.now()) > 0:
+            gevent.sleep(wait)
+        return bool(max(due, self.now()) < END_S)
 
+    def my_users(self, group: dict[str, Any]) -> int:
+        users = group["users"][bisect.bisect(EDGES, self.now(), 1, len(EDGES) - 1) - 1]
+        return max(1, len(range((self.index - group["phase"]) % self.count, math.ceil(users), self.count)))
 
-class Session:
-    def __init__(self, user: User, group: int) -> None:
-        self.user, self.group = user, group
-        self.number = SHARE.started * SHARE.count + SHARE.index
-        SHARE.started += 1
-        self.values: dict[str, str] = dict(SECRETS)
-        self.clients: dict[str | None, Any] = {}
-
-    def value(self, name: str, drawn: dict[str, str]) -> str:
-        if name in self.values:
-            return self.values[name]
-        if name not in drawn:
-            source = PLAN["values"][name]
-            drawn[name] = self.draw(name, source)
-            if source["per_session"]:
-                self.values[name] = drawn[name]
-        return drawn[name]
-
-    def draw(self, name: str, source: dict[str, Any]) -> str:
-        match source["kind"]:
-            case "row":
-                return str(source["choices"][self.number % len(source["choices"])])
-            case "list":
-                return str(random.choice(source["choices"]))
-            case "counter":
-                SHARE.counters[name] = SHARE.counters.get(name, -1) + 1
-                return str(source["low"] + SHARE.counters[name] * SHARE.count + SHARE.index)
-            case "random":
-                return str(random.randint(source["low"], source["high"]))
-            case "date":
-                moment = int(time.time()) + source["low"]
-                return time.strftime(source["text"].replace("%s", str(moment)), time.gmtime(moment))
-        return str(uuid.uuid4())
-
-    def fill(self, template: list[Any], drawn: dict[str, str]) -> str:
-        """Raises KeyError for a value that no answer has given yet."""
-        return "".join(
-            part if isinstance(part, str) else ENCODE[part[1]](self.value(part[0], drawn))  # type: ignore[operator]
-            for part in template
-        )
-
-    def client(self, host: str | None) -> Any:
-        if host not in self.clients:
-            base = PLAN["targets"][host] if host else str(self.user.host).rstrip("/")
-            self.clients[host] = FastHttpSession(
-                base,
-                events.request,
-                self.user,
-                insecure=False,
-                network_timeout=TIMEOUT_S,
-                connection_timeout=TIMEOUT_S,
-            )
-        return self.clients[host]
-
-    def send(self, request: int, due: float) -> None:
-        recipe, drawn = PLAN["recipes"][REQUESTS["recipe"][request]], dict[str, str]()
-        method, name, url = (
-            REQUESTS["method"][request],
-            PLAN["endpoints"][REQUESTS["endpoint"][request]],
-            REQUESTS["url"][request],
-        )
-        headers, body, sent = {}, None, SHARE.now()
-        for header, template in recipe["headers"]:
-            # A token that the login will give cannot be in the login's own headers.
-            with suppress(KeyError):
-                headers[header] = self.fill(template, drawn)
-        try:
-            url = self.fill(REQUESTS["template"][request], drawn) if REQUESTS["template"][request] else url
-            body = None if recipe["body"] is None else self.fill(recipe["body"], drawn)
-        except KeyError as missing:
-            problem = f"no answer has given the value {missing} yet"
-            events.request.fire(
-                request_type=method, name=name, response_time=0, response_length=0, exception=problem
-            )
-            self.record(request, sent, due, 0, None, problem, {"url": url})
-            return
-        client = self.client(REQUESTS["host"][request])
-        with client.request(
-            method,
-            url,
-            name.removeprefix(f"{method} "),
-            body and body.encode(),
-            True,
-            headers=headers,
-            allow_redirects=False,
-        ) as response:
-            status, expect = response.status_code or 0, recipe["expect"]
-            right = status in expect if expect else 0 < status < 400 or status in REQUESTS["usual"][request]
-            problem = (
-                ""
-                if right
-                else f"status {status}"
-                if status
-                else f"no answer ({type(response.error).__name__})"
-            )
-            response.failure(problem) if problem else response.success()
-        for extraction in recipe["extract"] if status else ():
-            with suppress(LookupError, TypeError, ValueError):
-                self.values[extraction["name"]] = extract(extraction, response, client)
-        trace: dict[str, str] = {}
-        if TRACE:
-            shown = "; ".join(f"{header}: {value}" for header, value in headers.items())
-            trace = {"url": url, "headers": shown, "body": body or "", "answer": response.text or ""}
-        self.record(request, sent, due, status, response.request_meta["response_time"], problem, trace)
-
-    def record(
-        self,
-        request: int,
-        sent: float,
-        due: float,
-        status: int,
-        ms: float | None,
-        problem: str,
-        trace: dict[str, Any],
-    ) -> None:
-        latency = "" if ms is None else f"{ms:.2f}"
-        outcome = f"{status},{latency},{(sent - due) * 1000:.0f},{int(not problem)}"
-        SHARE.rows.append(f"{sent:.3f},{self.number},{self.group},{request},{outcome}\n")
-        if TRACE:
-            facts = {"group": self.group, "request": request, "status": status, "ms": ms, "problem": problem}
-            print(
-                json.dumps({"trace": facts | {key: masked(text) for key, text in trace.items()}}), flush=True
-            )
-
-    def play(self, group: dict[str, Any], steps: range, due: float, wait_s: float) -> None:
-        try:
-            for request in PLAN["start"] if group["opens"][steps.start] else ():
-                self.send(request, due)
-                due = SHARE.now()
-            for step in steps:
-                due += group["think_ms"][step] / 1000 if step > steps.start else wait_s
-                if due >= PLAN["end_s"]:
-                    return
-                if (wait := due - SHARE.now()) > 0:
-                    gevent.sleep(wait)
-                if REQUESTS["sent"][group["request"][step]]:
-                    self.send(group["request"][step], due)
-                    due = SHARE.now()
-                else:
-                    due += group["response_ms"][step] / 1000
-        finally:
-            for client in self.clients.values():
-                client.client.clientpool.close()
-
-
-def masked(text: str) -> str:
-    for secret, encode in itertools.product(filter(None, SECRETS.values()), ENCODE.values()):
-        text = text.replace(encode(secret), "***")  # type: ignore[operator]
-    return text
-
-
-def extract(extraction: dict[str, Any], response: Any, client: Any) -> str:
-    key = extraction["key"]
-    if extraction["source"] == "regex":
-        found: Any = re.search(key, response.text)
-        return str(found[1 if re.compile(key).groups else 0])
-    if extraction["source"] == "header":
-        found = response.headers[key]
-        return str(found[-1] if isinstance(found, list) else found)
-    if extraction["source"] == "cookie":
-        return str({cookie.name: cookie.value for cookie in client.cookiejar}[key])
-    found = json.loads(response.text)
-    for step in extraction["path"]:
-        found = found[step]
-    return found if isinstance(found, str) else json.dumps(found)
-
-
-def arrivals(group: dict[str, Any]) -> Iterator[tuple[float, int, range, float]]:
-    """This process's sessions in order: the start, the plan's step, the pool's steps, the first wait."""
-    ends, jitter = list(itertools.accumulate(group["lengths"])), PLAN["jitter"]
-
-    def steps(session: int, skipped: int = 0) -> range:
-        return range(ends[session] - group["lengths"][session] + skipped, ends[session])
-
-    def mine(first: int, count: int) -> range:
-        return range(first + (SHARE.index - first - group["phase"]) % SHARE.count, first + count, SHARE.count)
-
-    running, number = [group["running"][n] for n in mine(0, len(group["running"]))], 0
-    for step, count in enumerate(group["sessions"]):
-        start, end = EDGES[step : step + 2]
-        due = [
-            (
-                start + (end - start) * jitter[(n + group["phase"]) % len(jitter)],
-                step,
-                steps(n % len(ends)),
-                0.0,
-            )
-            for n in mine(number, count)
-        ]
-        due += [(joins, step, steps(*at), first - joins) for joins, *at, first in running if joins < end]
-        running, number = [session for session in running if session[0] >= end], number + count
-        yield from sorted(due, key=lambda arrival: arrival[0])
-
-
-class Replay(User):
-    @task
-    def replay(self) -> None:
-        SHARE.zero = time.monotonic() - EDGES[0]
-        SHARE.rows.append(f"{time.time() - EDGES[0]:.3f},0,0,-1,0,0,0,1\n")
-        self.sessions = gevent.pool.Pool(MAX_SESSIONS)
-        self.groups = gevent.pool.Group()
-        for group in PLAN["groups"]:
-            self.groups.spawn(self.start_sessions, group)
-        while self.groups or self.sessions or (SHARE.now() < PLAN["end_s"] and not TRACE):
-            SHARE.flush()
-            gevent.sleep(0.2)
-        SHARE.flush()
-        self.environment.runner.send_message("finished")
-        gevent.sleep(86_400)
+    def arrivals(self, group: dict[str, Any]) -> Iterator[tuple[float, int, int, float]]:
+        """This share's sessions in order: the start, the place in the pool, the first step, the wait for it."""
+        jitter, phase, running, first = PLAN["jitter"], group["phase"], list(enumerate(group["running"])), 0
+        for step, (start, end) in enumerate(itertools.pairwise(EDGES)):
+            due = [
+                (n, (joins, at, skipped, sent - joins))
+                for n, (joins, at, skipped, sent) in running
+                if joins < end
+            ]
+            for n in range(first, first := first + group["sessions"][step]):
+                due.append((n, (start + (end - start) * jitter[(n + phase) % len(jitter)], n, 0, 0.0)))
+            running = [(n, session) for n, session in running if session[0] >= end]
+            # A closed group's sessions go to its users in turn, and its users to the shares.
+            users = max(1, math.ceil(group["users"][step])) if CLOSED else sys.maxsize
+            yield from sorted(arrival for n, arrival in due if (n % users + phase) % self.count == self.index)
 
     def start_sessions(self, group: dict[str, Any]) -> None:
-        active = gevent.pool.Group()
-        for due, step, steps, wait_s in arrivals(group):
-            if due >= PLAN["end_s"]:
+        firsts, active, freed = [0, *itertools.accumulate(group["lengths"])], gevent.pool.Group(), -math.inf
+        ended = gevent.event.Event()
+        for due, n, skipped, wait_s in self.arrivals(group):
+            while self.reach(due) and CLOSED and len(active) >= self.my_users(group):
+                ended.clear()
+                ended.wait(0.1)
+                freed = self.now()
+            if max(due, self.now()) >= END_S:
                 return
-            gevent.sleep(max(0, due - SHARE.now()))
-            # In the closed model, a session waits for one of the group's users to be free.
-            users = max(1, (group["users"][step] + SHARE.count - 1 - SHARE.index) // SHARE.count)
-            while PLAN["model"] == "closed" and len(active) >= users:
-                gevent.wait(list(active), count=1)
-                due = SHARE.now()
-            if due < PLAN["end_s"]:
-                active.add(self.sessions.spawn(self.play, group, steps, due, wait_s))
-
-    def play(self, group: dict[str, Any], steps: range, due: float, wait_s: float) -> None:
-        Session(self, group["id"]).play(group, steps, due, wait_s)
-
-    def on_stop(self) -> None:
-        self.groups.kill()
-        self.sessions.kill()
-        SHARE.flush()
+            steps = range(firsts[(at := n % len(group["lengths"]))] + skipped, firsts[at + 1])
+            session = self.sessions.spawn(Session(self, group).play, steps, max(due, freed), wait_s)
+            if CLOSED:
+                active.add(session)
+                session.rawlink(lambda _: ended.set())
 
 
-class UntilFinished(LoadTestShape):
+class UntilFinished(locust.LoadTestShape):
+    unfinished = shares = 0
+
     def reset_time(self) -> None:
-        """A test starts: tell each worker which sessions are its own."""
-        super().reset_time()  # type: ignore[no-untyped-call]
-        SHARE.finished = 0
-        if isinstance(self.runner, MasterRunner):
-            SHARE.count = len(self.runner.clients)
-            for index, worker in enumerate(self.runner.clients):
-                self.runner.send_message("share", (index, SHARE.count), worker)  # type: ignore[arg-type]
+        """A test starts: tell each worker which share is its own."""
+        runner: Any = self.runner
+        workers = runner.clients.ready if isinstance(runner, MasterRunner) else []
+        self.start_time, self.shares = time.perf_counter(), len(workers) or 1
+        UntilFinished.unfinished = self.shares
+        for index, worker in enumerate(workers):
+            runner.send_message("share", (index, len(workers)), worker.id)
 
     def tick(self) -> tuple[int, float] | None:
-        overdue = self.get_run_time() > PLAN["end_s"] - EDGES[0] + 3 * TIMEOUT_S  # type: ignore[no-untyped-call]
-        return None if SHARE.finished >= SHARE.count or overdue else (SHARE.count, SHARE.count)
+        runner: Any = self.runner
+        if not re.match("https?://[^/]", runner.environment.host or ""):
+            logging.error("No target. Give one like this: --host http://localhost:8080")
+        elif time.perf_counter() - self.start_time > END_S - EDGES[0] + 3 * TIMEOUT_S + 10:
+            logging.error("A worker did not finish its share of the test.")
+        else:
+            return (self.shares, self.shares) if self.unfinished else None
+        runner.environment.process_exit_code = 2
+        return None
 
 
 def on_init(environment: Any, **_: Any) -> None:
     def take_share(msg: Any, **_: Any) -> None:
-        SHARE.index, SHARE.count = msg.data
+        Replay.index, Replay.count = msg.data
 
     def count_finished(**_: Any) -> None:
-        SHARE.finished += 1
+        UntilFinished.unfinished -= 1
 
     environment.runner.register_message("share", take_share)
     environment.runner.register_message("finished", count_finished)
 
 
-events.init.add_listener(on_init)  # type: ignore[no-untyped-call]
+EVENTS.init.add_listener(on_init)
