@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import Any
 
 from ctxload_assets.errors import CtxloadError, InputError
 
@@ -23,7 +24,7 @@ def workers(cluster: str | None, threads: int) -> Iterator[tuple[Executor, int]]
     except ImportError:
         raise InputError("`cluster` needs Dask", hint="Install the extra: pip install '.[dask]'.") from None
     try:
-        client = Client(cluster, timeout=_CONNECT_S, set_as_default=False)
+        client: Any = Client(cluster, timeout=_CONNECT_S, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError):
         raise CtxloadError(
             "the Dask scheduler does not answer", place=cluster, hint="Is it running?"

@@ -1,7 +1,13 @@
 """Small logs and projects for tests."""
 
+import os
 import random
+import signal
+import subprocess
 import time
+import urllib.error
+import urllib.request
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -85,3 +91,27 @@ def wait_for(condition, seconds=60):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.1)
     return found
+
+
+def answers(url):
+    try:
+        urllib.request.urlopen(url, timeout=5).close()
+    except urllib.error.HTTPError as error:
+        return error.code < 500
+    except OSError:
+        return False
+    return True
+
+
+@contextmanager
+def running(command, ready=lambda: True, **options):
+    """A server of the test's own, in its own process group."""
+    options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, **options}
+    with subprocess.Popen([str(word) for word in command], start_new_session=True, **options) as process:
+        try:
+            wait_for(lambda: process.poll() is not None or ready(), 120)
+            assert process.poll() is None
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)

@@ -65,7 +65,7 @@ def learning_assets(partitions: dg.TimeWindowPartitionsDefinition) -> list[dg.As
             dg.AssetCheckSpec("no_missing_days", asset="requests", description="Every day has a request."),
         ],
     )
-    def requests(context: dg.AssetExecutionContext, project: ProjectResource) -> dg.MaterializeResult[Any]:
+    def requests(context: dg.AssetExecutionContext, project: ProjectResource) -> dg.MaterializeResult:  # type: ignore[type-arg]
         """One row per kept request. Reads new and changed log files, each line once."""
         with learning(project.open(), read_logs=True) as stages:
             report(
@@ -144,7 +144,7 @@ def learning_assets(partitions: dg.TimeWindowPartitionsDefinition) -> list[dg.As
             dg.AssetCheckSpec("noise_is_steady", asset="intensity", description="The groups still fit.")
         ],
     )
-    def intensity(context: dg.AssetExecutionContext, project: ProjectResource) -> dg.MaterializeResult[Any]:
+    def intensity(context: dg.AssetExecutionContext, project: ProjectResource) -> dg.MaterializeResult:  # type: ignore[type-arg]
         """One row per group and minute with load, and each group's behavior model. Publishes the DuckDB tables."""
         with learning(project.open()) as stages:
             if not (weeks := chosen(context, stages)):

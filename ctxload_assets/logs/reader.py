@@ -162,17 +162,19 @@ class Reader:
     def recognise(self, block: bytes) -> str | None:
         """The name of the format that reads the most of the block's first lines."""
         head = b"".join(block[: 2**18].splitlines(keepends=True)[:100])
-        neutral = replace(
-            self, source=self.source.model_copy(update={"client": "auto", "date_order": "day-first"})
-        )
+        # Either order of day and month will do to tell that a column holds dates.
+        orders = ({"client": "auto", "date_order": order} for order in ("day-first", "month-first"))
+        neutral = [replace(self, source=self.source.model_copy(update=order)) for order in orders]
         best, most = None, 0
         for name in FORMATS if head else ():
             format = format_of(self.source, name)
             with suppress(InputError):
-                if format.split(lines_of(head), "").rows["time"].count() > most:
-                    reasons = neutral.read(head, format)[0]["reason"]
-                    if (read := (reasons.is_null() | (reasons == BY_AGENT)).sum()) > most:
-                        best, most = name, int(read)
+                fitting = format.split(lines_of(head), "").rows["time"].count()
+                for reader in neutral:
+                    if fitting > most:
+                        reasons = reader.read(head, format)[0]["reason"]
+                        if (read := (reasons.is_null() | (reasons == BY_AGENT)).sum()) > most:
+                            best, most = name, int(read)
         return best
 
 
