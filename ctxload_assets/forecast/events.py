@@ -7,12 +7,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ctxload_assets.forecast.problem import HOUR, Floats, Problem
+from ctxload_assets.forecast.problem import HOUR, WEEK, Floats, Problem
 
 Mask = NDArray[np.bool_]
 
 MOST_STATES = 12
 OCCASIONAL_SHARE = 0.3
+ROUTINE_SHARE = 0.1
 WHOLE_DAY_HOURS = 20
 LASTING_HOURS = 100
 
@@ -66,7 +67,9 @@ def events_of(problem: Problem) -> list[Event]:
             if 0 < (share := seen[known].sum() / max(known.sum(), 1)) < 1:
                 hours = problem.step / HOUR
                 length = float(seen.sum() / _starts(seen).sum()) * hours
-                rare = exceptional and share < OCCASIONAL_SHARE
+                # Office hours or weekends are part of an ordinary week.
+                routine = share > ROUTINE_SHARE and _is_weekly(seen, problem.steps(WEEK))
+                rare = exceptional and share < OCCASIONAL_SHARE and not routine
                 events.setdefault(on.tobytes(), Event(on, length, hours, bool(rare)))
     return list(events.values())
 
@@ -105,6 +108,10 @@ def numbers_of(problem: Problem) -> list[Floats]:
             if len(seen) and seen.min() < seen.max():
                 numbers.append(np.clip(np.nan_to_num(values, nan=seen.mean()), seen.min(), seen.max()))
     return numbers
+
+
+def _is_weekly(on: Mask, week: int) -> bool:
+    return bool((on[week:] & on[:-week]).sum() > 0.8 * max(on[week:].sum(), on[:-week].sum()))
 
 
 def _starts(on: Mask) -> Mask:

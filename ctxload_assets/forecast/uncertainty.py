@@ -139,7 +139,8 @@ class Misses:
         """Counting noise has a variance that grows with the load, and a wrong level with its square."""
         from scipy.optimize import nnls
 
-        load = np.array([self.expected[rows].mean() for rows in self._classes])
+        # A backtest that expected nothing, as before a launch, says nothing about relative misses.
+        load = np.array([max(self.expected[rows].mean(), self.real[rows].mean()) for rows in self._classes])
         misses = np.abs(self.real - self.expected)
         variance = np.array(
             [np.mean(np.minimum(misses[rows], _far(misses[rows])) ** 2) for rows in self._classes]

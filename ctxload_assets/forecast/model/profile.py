@@ -61,7 +61,7 @@ def fit_profile(calendar: Calendar, ratios: Floats, weights: Floats) -> Profile:
     weekday = (calendar.weekday[0] + np.arange(len(real))) % 7
     on_weekday = np.eye(7)[weekday].T
     weekend = np.arange(7) >= SATURDAY
-    trace, mean = 1e-7, np.average(ratios, weights=weights)
+    trace, mean = 1e-9, np.average(ratios, weights=weights)
 
     tables, errors = [], []
     for hours in SMOOTHING_HOURS:

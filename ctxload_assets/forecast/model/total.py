@@ -12,7 +12,8 @@ from ctxload_assets.forecast.model.profile import Calendar, days_off, fit_profil
 from ctxload_assets.forecast.problem import DAY, HOUR, Floats, Problem
 
 MOST_TRAINING_STEPS = 9000
-EVENT_WEIGHT = 0.05
+EVENT_WEIGHT_IN_LEVEL = 0.05
+EVENT_WEIGHT_IN_PROFILE = 1e-6
 SPIKE_SPREADS = 2.0
 LATEST_DAYS = (2, 4)
 
@@ -35,12 +36,14 @@ def fit_total(problem: Problem, seed: int = 0) -> TotalFit:
     causes = _causes(problem, events, numbers)
 
     def level_of(values: Floats, shape: Floats) -> Level:
-        return fit_level(problem, values, shape, known * np.where(calm[:past], 1, EVENT_WEIGHT), causes)
+        return fit_level(
+            problem, values, shape, known * np.where(calm[:past], 1, EVENT_WEIGHT_IN_LEVEL), causes
+        )
 
     def without_spikes(scale: Floats, shape: Floats) -> Floats:
         return _trim(load / scale[:past], shape[:past], known & calm[:past])
 
-    calm_weights = recent * np.where(calm[:past], 1, EVENT_WEIGHT**2)
+    calm_weights = recent * np.where(calm[:past], 1, EVENT_WEIGHT_IN_PROFILE)
     level = level_of(load, np.ones(past))
     profile = fit_profile(calendar, load / level.slow[:past], calm_weights)
     level = level_of(load, profile.usual)
