@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from ctxload_assets.cli.common import say, say_notes
 from ctxload_assets.errors import InputError, naming
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -93,12 +94,11 @@ def forecast(
     except OSError as error:
         raise InputError(f"cannot write there: {error.strerror or error}", place=out) from error
 
-    click.echo(f"Forecast {len(table):,} steps, from {times[0]} to {times[-1]}.")
-    click.echo(f"Expected peak: {_rounded(top)} at {summary['expected_peak_time']}.")
-    click.echo(f"Peak to test for, at {100 * confidence:g}% confidence: {_rounded(peak)}.")
-    for note in notes:
-        click.echo(f"Note: {note}")
-    click.echo(f"Wrote {table_path} and {summary_path}.")
+    say(f"Forecast {len(table):,} steps, from {times[0]} to {times[-1]}.")
+    say(f"Expected peak: {_rounded(top)} at {summary['expected_peak_time']}.")
+    say(f"Peak to test for, at {100 * confidence:g}% confidence: {_rounded(peak)}.")
+    say_notes(notes)
+    say(f"Wrote {table_path} and {summary_path}.")
 
 
 def _rounded(load: float) -> str:

@@ -22,6 +22,7 @@ def test_matches_come_out_as_spikes_at_their_times():
     problem = Problem(load["time"].dt.epoch("ms")[0], 10 * MINUTE, past, 288, facets)
     forecast, real = forecast_groups(problem)[:, 0], load[len(past) :][:288, 1].to_numpy()
     match = facets["match"][len(past) :].to_numpy()
-    assert match[forecast.argmax()]
+    # The real load peaks just after the final whistle, on both days.
+    assert forecast.reshape(2, -1).argmax(axis=1) == pytest.approx(real.reshape(2, -1).argmax(axis=1), abs=2)
     assert forecast[match].mean() > 2.5 * np.median(forecast[~match])
     assert np.corrcoef(forecast, real)[0, 1] > 0.9

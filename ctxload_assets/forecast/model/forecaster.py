@@ -21,6 +21,7 @@ class ContextForecaster(BaseForecaster):  # type: ignore[misc]
     because the build-up to a coming event may already be part of the past.
 
     >>> import pandas as pd
+    >>> from ctxload_assets.forecast.model.forecaster import ContextForecaster
     >>> time = pd.date_range("2025-03-03", periods=21 * 24, freq="h")
     >>> sale = pd.DataFrame({"sale": (time.hour == 10) & (time.day % 4 == 3)}, index=time)
     >>> load = 100 + 400.0 * sale["sale"]
