@@ -183,6 +183,7 @@ class Settings(Model):
     forecast: ForecastSettings = Field(default_factory=ForecastSettings)
     context: ContextSettings = Field(default_factory=ContextSettings)
     history: LoadHistory = Field(default_factory=LoadHistory)
+    schedule: str = Field(default="0 7 * * 1", pattern=r"^\S+( +\S+){4}$")
     cluster: str | None = None
     influxdb: Influx | None = None
     export_to_influxdb: bool = False

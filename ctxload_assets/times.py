@@ -83,7 +83,7 @@ def parse_moment(text: str) -> datetime:
         texts = pl.Series([text])
         moment: datetime | None = parse_times(texts, "UTC")[0]
     if moment is None or not 1 < moment.year < 9999:
-        raise InputError(f"{text!r} is not a time", hint="Write it like 2025-11-28T09:00.")
+        raise InputError(f"{str(text)!r} is not a time", hint="Write it like 2025-11-28T09:00.")
     has_zone = parse_times(texts, "Etc/GMT+1")[0] == moment
     return moment if has_zone else moment.replace(tzinfo=None)
 
@@ -165,4 +165,6 @@ class Duration:
 
     def after(self, moment: datetime) -> datetime:
         on_the_clock = moment + relativedelta(months=self.months) + timedelta(days=self.days)
+        if moment.tzinfo is None:
+            return on_the_clock + timedelta(seconds=self.seconds)
         return (on_the_clock.astimezone(UTC) + timedelta(seconds=self.seconds)).astimezone(moment.tzinfo)

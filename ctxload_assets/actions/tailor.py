@@ -51,7 +51,7 @@ def _write(tailored: Tailored, out: Path) -> dict[str, Any]:
     write_plan(tailored.plan, out)
     rows = workload_table(tailored.aggregated.workload)
     rows = rows.with_columns(iso_times(rows["time"]).str.replace(".000", "", literal=True))
-    rows.write_csv(out / "workload.csv", float_scientific=False)
+    rows.write_csv(out / "workload.csv")
     (out / BENCHFLOW_FILE).write_text(
         benchflow_yaml(tailored.plan, tailored.history.project.folder.name), encoding="utf-8"
     )

@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 import click
 
-from ctxload_assets.cli import context, demo, evaluate, forecast, learn, run, tailor, ui
+from ctxload_assets.cli import context, demo, evaluate, forecast, learn, run, search, tailor, ui
 from ctxload_assets.cli.common import project_option, say
 from ctxload_assets.errors import CtxloadError, Exit
 
@@ -35,6 +35,8 @@ class _InOrder(click.Group):
         tailor.tailor,
         tailor.simulate,
         run.run,
+        search.stress,
+        search.hunt,
         forecast.forecast,
         evaluate.evaluate,
         ui.ui,

@@ -1,5 +1,6 @@
 """The one factory for the definitions, used by the UI, the CLI, tests and existing deployments."""
 
+import warnings
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,12 +9,13 @@ import dagster as dg
 from ctxload_assets.defs.context import beats_last_week, context_assets, forecast
 from ctxload_assets.defs.learning import learning_assets
 from ctxload_assets.defs.project import ProjectResource, range_tags, weekly_partitions
+from ctxload_assets.defs.search import hunt, stress
 from ctxload_assets.defs.tests import load_test, scenario_assets, test_folder
 from ctxload_assets.errors import CtxloadError
 from ctxload_assets.logs.intake import pending_files
 from ctxload_assets.logs.ledger import Ledger
 from ctxload_assets.logs.places import version_of
-from ctxload_assets.settings import Project
+from ctxload_assets.settings import Project, Settings
 from ctxload_assets.store.files import fingerprint
 from ctxload_assets.store.store import Store
 
@@ -27,7 +29,8 @@ def build_definitions(folder: str | Path) -> dg.Definitions:
     with suppress(CtxloadError):
         opened = Project.open(folder)
     partitions = weekly_partitions(opened)
-    learned = [*learning_assets(partitions), *context_assets]
+    with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
+        learned = [*learning_assets(partitions), *context_assets]
     weekly = [*learned, forecast, *scenario_assets(opened)]
     weekly_learning = dg.define_asset_job(
         WEEKLY_JOB,
@@ -48,12 +51,12 @@ def build_definitions(folder: str | Path) -> dg.Definitions:
 
     @dg.schedule(
         job=weekly_learning,
-        cron_schedule="0 7 * * 1",
+        cron_schedule=(opened.settings if opened else Settings()).schedule,
         execution_timezone=partitions.timezone,
         default_status=dg.DefaultScheduleStatus.RUNNING,
     )
-    def every_monday() -> dg.RunRequest:
-        """Learn on Monday morning, when the last sessions of the week before have ended."""
+    def weekly_schedule() -> dg.RunRequest:
+        """Learn, by default on Monday morning, when the last sessions of the week before have ended."""
         return dg.RunRequest(tags=all_weeks())
 
     @dg.sensor(
@@ -80,7 +83,7 @@ def build_definitions(folder: str | Path) -> dg.Definitions:
     return dg.Definitions(
         assets=[*weekly, test_folder],
         asset_checks=[beats_last_week],
-        jobs=[weekly_learning, tailored_test, load_test],
+        jobs=[weekly_learning, tailored_test, load_test, stress, hunt],
         schedules=[every_monday],
         sensors=[new_log_files],
         resources={"project": ProjectResource(folder=str(folder))},

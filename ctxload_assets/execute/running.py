@@ -7,7 +7,8 @@ import socket
 import subprocess
 import threading
 import time
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -213,15 +214,29 @@ def _broken(measurements: Measurements, seconds: float) -> Gate | None:
     return next((gate for gate, value in values if value is not None and gate.holds(value)), None)
 
 
-def dry_run(plan: Plan, setup: Setup, scratch: Path) -> list[dict[str, Any]]:
-    """Walk one session per group with Locust. Returns each request and answer, with secrets masked."""
+def traced(plan: Plan, setup: Setup, scratch: Path) -> Generator[dict[str, Any], None, None]:
+    """Play a plan with Locust, and yield each request and answer as it comes, with secrets masked."""
     check_ready(plan, setup)
     require_listening(setup.target)
-    walk = Setup(setup.test, setup.target)
-    with _driver_process(
-        one_session_each(plan), walk, scratch, subprocess.PIPE, CTXLOAD_TRACE="1"
-    ) as process:
-        lines = process.communicate()[0].decode(errors="replace").splitlines()
+    walk, said = Setup(setup.test, setup.target), deque[str](maxlen=20)
+    with (
+        _interruption() as stop,
+        _driver_process(plan, walk, scratch, subprocess.PIPE, CTXLOAD_TRACE="1") as process,
+        process.stdout,
+    ):
+        for line in process.stdout:
+            if stop.is_set():
+                raise CtxloadError("stopped by the user")
+            if line.startswith(b'{"trace"'):
+                yield json.loads(line)["trace"]
+            else:
+                said.append(line.decode(errors="replace"))
+        process.wait()
     if process.returncode:
-        raise CtxloadError("Locust did not finish the dry run", private="\n".join(lines[-20:]))
-    return [json.loads(line)["trace"] for line in lines if line.startswith('{"trace"')]
+        raise CtxloadError("Locust did not finish the sessions", private="".join(said))
+
+
+def dry_run(plan: Plan, setup: Setup, scratch: Path) -> list[dict[str, Any]]:
+    """Walk one session per group."""
+    check_ready(plan, setup)
+    return list(traced(one_session_each(plan), setup, scratch))

@@ -19,6 +19,8 @@ class Starts:
 
     sessions: Ints
     running: list[tuple[float, int, int, float]]
+    # How many requests too many or too few the measured time holds.
+    miss: float
 
 
 def start_times(edges: Floats, sessions: Ints, jitter: Floats, phase: int) -> Floats:
@@ -69,9 +71,13 @@ def _first_minutes(kernel: Floats) -> int:
     return max(1, round(float(kernel @ np.arange(len(kernel)))))
 
 
+def close_enough(starts: Starts, wanted: float) -> bool:
+    return starts.miss <= max(1, _CLOSE_ENOUGH * wanted)
+
+
 def schedule(edges: Floats, rates: Floats, wanted: float, pool: Pool, jitter: Floats, phase: int) -> Starts:
     """Whole sessions for each step, scaled until the measured time holds `wanted` requests."""
-    best: tuple[float, Starts] | None = None
+    best: Starts | None = None
     scale, low, high = 1.0, 0.0, np.inf
     for _ in range(_CALIBRATION_ROUNDS):
         due = np.floor(np.cumsum(rates * scale * np.diff(edges)) + jitter[phase % len(jitter)]).astype(
@@ -85,15 +91,15 @@ def schedule(edges: Floats, rates: Floats, wanted: float, pool: Pool, jitter: Fl
         delivered = (
             steps_before(pool, played, edges[-1] - starts) - steps_before(pool, played, -starts)
         ).sum()
-        if best is None or abs(delivered - wanted) < best[0]:
-            best = abs(delivered - wanted), Starts(sessions, running)
-        if best[0] <= max(0.5, _CLOSE_ENOUGH * wanted):
+        if best is None or abs(delivered - wanted) < best.miss:
+            best = Starts(sessions, running, abs(delivered - wanted))
+        if close_enough(best, wanted):
             break
         low, high = (scale, high) if delivered < wanted else (low, scale)
         scale *= np.clip(wanted / max(delivered, 1), 0.5, 2)
         scale = scale if low < scale < high else (low + min(high, 3 * low)) / 2
     assert best is not None
-    return best[1]
+    return best
 
 
 def _already_running(

@@ -1,7 +1,8 @@
 """A workload and behavior models in, a plan out."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from urllib.parse import quote
 
 import numpy as np
@@ -11,14 +12,14 @@ from ctxload_assets.errors import InputError
 from ctxload_assets.groups.behavior import Behavior
 from ctxload_assets.scenario.adjustments import Workload
 from ctxload_assets.scenario.model import TestOptions
-from ctxload_assets.tailor.arrivals import Floats, arrival_rates, schedule
+from ctxload_assets.tailor.arrivals import Floats, Starts, arrival_rates, close_enough, schedule
 from ctxload_assets.tailor.plan import SAFE_METHODS, URL_MARKS, GroupPlan, Plan, Recipe, Requests
 from ctxload_assets.tailor.sampler import Ints, Pool, balanced, sample
 
 MAX_REQUESTS = 2_000_000_000
 MAX_SESSIONS = 100_000_000
 _CANDIDATES, _POOL_SESSIONS, _POOL_STEPS = 12_000, 4001, 50_000
-_JITTER = 4099
+_JITTER, _ORDERS = 4099, 7
 _LONGEST_DEFAULT_WARM_UP_S = 300
 _USUAL_SHARE = 0.02
 # What a server may fairly say about a value that was made up in place of a private one.
@@ -54,7 +55,11 @@ def make_plan(
     for column, pool in pools.items():
         (group, group_name), phase = groups[column], 997 * (groups[column][0] + 1) % _JITTER
         rates = from_start(arrival_rates(workload.requests[:, column], pool))
-        starts = schedule(edges, rates, requests[column], pool, jitter, phase)
+        pool, starts = _best_order(
+            pool,
+            partial(schedule, edges, rates, requests[column], jitter=jitter, phase=phase),
+            requests[column],
+        )
         users = from_start(workload.users[:, column])
         if test.model == "closed":
             users = np.maximum(
@@ -96,6 +101,16 @@ def make_plan(
         requests=table,
         groups=plans,
     )
+
+
+def _best_order(pool: Pool, schedule_of: Callable[[Pool], Starts], wanted: float) -> tuple[Pool, Starts]:
+    """Where one session is a large part of the load, whether it falls inside the test decides the total."""
+    tried: list[tuple[Pool, Starts]] = []
+    while len(tried) < _ORDERS and not (tried and close_enough(tried[-1][1], wanted)):
+        count = len(pool.lengths)
+        turned = pool.take(np.roll(np.arange(count), len(tried) * count // _ORDERS))
+        tried.append((turned, schedule_of(turned)))
+    return min(tried, key=lambda pair: pair[1].miss)
 
 
 def _default_warm_up(pools: dict[int, Pool], workload: Workload) -> float:
