@@ -84,7 +84,7 @@ def build_definitions(folder: str | Path) -> dg.Definitions:
         assets=[*weekly, test_folder],
         asset_checks=[beats_last_week],
         jobs=[weekly_learning, tailored_test, load_test, stress, hunt],
-        schedules=[every_monday],
+        schedules=[weekly_schedule],
         sensors=[new_log_files],
         resources={"project": ProjectResource(folder=str(folder))},
         executor=dg.in_process_executor,
