@@ -1,0 +1,1 @@
+"""Slow inputs and their causes, by the rule-steered loop of ASSIST."""

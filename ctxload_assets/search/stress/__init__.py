@@ -1,0 +1,1 @@
+"""The worst workload mixes, by the model-based loop of Barna and Litoiu."""
