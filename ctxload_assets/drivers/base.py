@@ -3,6 +3,7 @@
 A driver's script reads `plan.json` beside it, or the file that `CTXLOAD_PLAN` names. If `CTXLOAD_RESULTS`
 names a folder, each process appends rows of `RESULT_COLUMNS` to its own `.csv` file there, at least once
 a second. A row with the request -1 has, as its `second`, the epoch time at which measuring starts.
+k6 scripts cannot write files, so there the command sends the console to that file.
 """
 
 import shutil

@@ -58,6 +58,7 @@ endpoints:
     expect: 422
     extract: {long: {json: "$.items[1].id"}, name: {json: $.name}, flags: {json: $.flags}, gone: {json: $.a.b}}
   GET /cookie: {extract: {visit: {cookie: visit}}}
+  GET /after: {headers: {Cookie: given=1}}
   POST /form:
     form: {csrf: "{{csrf}}", word: "{{word}}", token: "{{token}}", visit: "{{visit}}", hostile: "{{hostile}}"}
     headers: {X-Lines: "{{lines}}", X-Csrf: "{{csrf}}"}
@@ -101,6 +102,7 @@ GROUPS = {
     ),
     "hosts": once(Step("GET /further?a=1", host="api.example.org"), "GET /main"),
     "secrets": once("GET /secret", Step("GET /secret", host="gone.example.org")),
+    "malformed": once("GET /100%", "GET /after-malformed"),
     "silence": once("GET /silent", "GET /after-silence"),
     HOSTILE: once(
         *(Step(f"GET {url}", endpoint=f"GET /{HOSTILE}") for url in HOSTILE_URLS), "GET @slashless"
@@ -125,9 +127,11 @@ def run(request, tmp_path_factory):
             wait_for(lambda: len(tool.rows()) >= len(expected) or process.poll() is not None, 90)
             assert process.poll() is None
             process.terminate()
-            process.wait(30)
+            status = process.wait(30)
     zero, rows = tool.measured().zero, tool.rows()
-    return SimpleNamespace(tool=tool, main=main, further=further, expected=expected, zero=zero, rows=rows)
+    return SimpleNamespace(
+        tool=tool, status=status, main=main, further=further, expected=expected, zero=zero, rows=rows
+    )
 
 
 def outcomes(run, group):
@@ -140,6 +144,7 @@ def due_s(rows):
 
 def test_a_stopped_run_keeps_a_row_for_every_request_so_far(run):
     assert Counter(run.rows["name", "request"].rows()) == Counter(run.expected["name", "request"].rows())
+    assert run.status >= 0, "the signal killed the tool"
     assert "Traceback" not in run.tool.output
 
 
@@ -251,7 +256,8 @@ def test_a_missing_value_drops_a_header_but_fails_a_body_unsent(run):
 
 def test_each_session_has_fresh_cookies(run):
     assert [seen.headers.get("cookie") for seen in run.main.at("/before")] == [None] * 9
-    assert len({seen.headers["cookie"] for seen in run.main.at("/after")}) == 9
+    cookies = {seen.headers["cookie"] for seen in run.main.at("/after")}
+    assert len([text for text in cookies if text.startswith("given=1; visit=")]) == 9
 
 
 def test_unsent_requests_take_their_time_and_reach_no_server(run):
@@ -289,6 +295,10 @@ def test_a_silent_target_times_out_and_the_session_goes_on(run):
     assert outcomes(run, "silence") == [("/silent", 0, 0), ("/after-silence", 200, 1)]
     assert run.rows.filter(url="/silent")["latency_ms"].item() >= 1000 * TIMEOUT_S - 50
     assert len(run.main.at("/silent")) == 1
+
+
+def test_a_url_that_a_tool_may_refuse_ends_nothing(run):
+    assert outcomes(run, "malformed")[1] == ("/after-malformed", 200, 1)
 
 
 def test_urls_from_logs_stay_text_and_cannot_change_the_host(run):

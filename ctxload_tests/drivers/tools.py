@@ -118,7 +118,10 @@ class StockTool(ExitStack):
             ]
             return [self.start(*_k6_rows(at), *common, part) for at, part in enumerate(("0:1/2", "1/2:1"))]
         ports = [free_port(), free_port()]
-        remote = ["-Jserver.rmi.ssl.disable=true", f"-Djava.rmi.server.hostname={LOOPBACK}"]
+        # Only with its TLS on does an engine listen on this one address, and ask who calls.
+        remote = [f"-Djava.rmi.server.hostname={LOOPBACK}"]
+        key = "-genkeypair -keyalg EC -alias rmi -dname CN=rmi -keystore rmi_keystore.jks -storepass changeit"
+        subprocess.run(["keytool", *key.split()], cwd=self.folder, check=True, capture_output=True)
         for port in ports:
             self.start("-s", *remote, f"-Dserver_port={port}", "-j", f"{port}.log")
         wait_for(lambda: all(map(listening, ports)))

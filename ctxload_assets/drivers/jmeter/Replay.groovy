@@ -52,11 +52,12 @@ class Replay {
     /** `engine` is the name by which a controller knows this remote engine, or null. */
     Replay(File folder, Properties props, String engine) {
         target = props.getProperty('target', '').replaceAll('/+$', '')
-        require(target ==~ 'https?://[^/].*', "No target. Give one like this: -${engine ? 'G' : 'J'}target=http://localhost:8080")
+        def option = engine ? '-Gtarget' : '-Jtarget'
+        require(target ==~ 'https?://[^/].*', "No target. Give one like this: $option=http://localhost:8080")
         def engines = engine ? props.getProperty('engines', '').split(',')*.trim() : [null]
         index = engines.indexOf(engine)
         count = engines.size()
-        require(index >= 0, "Give -Gengines the same list as -R, or each engine would send the whole load. This is $engine.")
+        require(index >= 0, "$engine is not in -Gengines. Give that the same list as -R, to split the load.")
         def path = System.getenv('CTXLOAD_PLAN')
         plan = new JsonSlurperClassic().parse(path ? new File(path) : new File(folder, 'plan.json'), 'UTF-8')
         endS = plan.end_s
@@ -129,7 +130,9 @@ class Replay {
         while (now() < endS && context.thread.@running) {
             double wake = Math.min(now() + TICK_S, endS)
             for (Group group : groups) {
-                while (playing.get() < MAX_SESSIONS && group.ready()) hand(group.start(started++ * count + index), context)
+                while (playing.get() < MAX_SESSIONS && group.ready()) {
+                    hand(group.start(started++ * count + index), context)
+                }
                 if (playing.get() < MAX_SESSIONS) wake = Math.min(wake, group.wakeS())
             }
             freed.tryAcquire((long) ((wake - now()) * 1e9d), TimeUnit.NANOSECONDS)
@@ -166,7 +169,9 @@ class Group {
         upcoming()
     }
 
-    private long users(int step) { closed ? Math.max(1L, (long) Math.ceil(data.users[step] as double)) : Long.MAX_VALUE }
+    private long users(int step) {
+        closed ? Math.max(1L, (long) Math.ceil(data.users[step] as double)) : Long.MAX_VALUE
+    }
 
     /** A closed group's sessions go to its users in turn, and its users to the engines. */
     private boolean isMine(int step, long n) { (n % users(step) + data.phase) % replay.count == replay.index }
@@ -215,12 +220,20 @@ class Group {
     }
 }
 
+/** JMeter lets the jar's cookies replace a `Cookie` header. This jar sends both. */
+class Jar extends CookieManager {
+    String given
+
+    @Override
+    String getCookieHeaderForURL(URL url) { [given, super.getCookieHeaderForURL(url)].findAll().join('; ') ?: null }
+}
+
 class Session {
     final Group group
 
     private final Replay replay
     private final Map plan, values
-    private final CookieManager cookies = new CookieManager()
+    private final Jar cookies = new Jar()
     private final Iterator<Integer> opening
     private final long number
     private final int first, end
@@ -281,6 +294,7 @@ class Session {
                 // A token that the login will give cannot be in the login's own headers.
             }
         }
+        cookies.given = texts.remove('Cookie')
         for (text in texts) headers.add(new Header(text.key, text.value))
         def template = plan.requests.template[request], host = plan.requests.host[request]
         String url = template ? fill(template, drawn) : plan.requests.url[request]
@@ -288,7 +302,8 @@ class Session {
         sampler.name = endpoint
         sampler.method = plan.requests.method[request]
         // `setPath` would take the query apart. Without the slash, a URL such as `@elsewhere` would change the host.
-        sampler.setProperty(HTTPSamplerBase.PATH, (host ? plan.targets[host] : replay.target) + (url.startsWith('/') ? '' : '/') + url)
+        String base = host ? plan.targets[host] : replay.target
+        sampler.setProperty(HTTPSamplerBase.PATH, base + (url.startsWith('/') ? '' : '/') + url)
         sampler.arguments = new Arguments()
         sampler.postBodyRaw = body != null
         if (body != null) sampler.addNonEncodedArgument('', body, '')
@@ -309,7 +324,8 @@ class Session {
 
     void conclude(SampleResult result) {
         int status = result.responseCode.isInteger() ? result.responseCode as int : 0
-        result.successful = recipe.expect ? status in recipe.expect : (status > 0 && status < 400) || status in plan.requests.usual[request]
+        boolean usual = (status > 0 && status < 400) || status in plan.requests.usual[request]
+        result.successful = recipe.expect ? status in recipe.expect : usual
         record(status, result.time, result.successful)
         for (extraction in status ? recipe.extract : []) {
             def found = extracted(extraction, result)
@@ -319,13 +335,15 @@ class Session {
             // Listeners write these to disk.
             result.setURL(new URL(masked(result.urlAsString)))
             result.requestHeaders = masked(result.requestHeaders)
+            result.cookies = masked(result.cookies)
             result.queryString = masked(result.queryString)
         }
     }
 
     private void record(int status, latency, boolean right) {
         def second = BigDecimal.valueOf(Math.round(sent * 1000), 3)
-        replay.record([second, number, group.data.id, request, status, latency, Math.round((sent - due) * 1000), right ? 1 : 0])
+        long lateMs = Math.round((sent - due) * 1000)
+        replay.record([second, number, group.data.id, request, status, latency, lateMs, right ? 1 : 0])
         due = replay.now()
     }
 
@@ -344,7 +362,8 @@ class Session {
 
     private static String encoded(String text, String encoding) {
         if (encoding == 'json') return JsonOutput.toJson(text).with { it.substring(1, it.length() - 1) }
-        encoding == 'raw' ? text : URLEncoder.encode(text, 'UTF-8').replace('+', '%20').replace('*', '%2A').replace('%7E', '~')
+        if (encoding == 'raw') return text
+        URLEncoder.encode(text, 'UTF-8').replace('+', '%20').replace('*', '%2A').replace('%7E', '~')
     }
 
     private String value(String name, Map drawn) {
@@ -382,7 +401,7 @@ class Session {
     private String extracted(Map extraction, SampleResult result) {
         String key = extraction.key
         if (extraction.source == 'header') {
-            def lines = result.responseHeaders.readLines().findAll { it.toLowerCase().startsWith(key.toLowerCase() + ':') }
+            def lines = result.responseHeaders.readLines().findAll { it.takeBefore(':').equalsIgnoreCase(key) }
             return lines ? lines*.substring(key.length() + 1)*.trim().join(', ') : null
         }
         if (extraction.source == 'cookie') {
@@ -400,8 +419,8 @@ class Session {
             return null
         }
         for (step in [0] + extraction.path) {
-            boolean there = found instanceof Map ? found.containsKey(step) : found instanceof List && step instanceof Integer && step < found.size()
-            if (!there) return null
+            def keys = found instanceof Map ? found.keySet() : found instanceof List ? found.indices : []
+            if (!keys.contains(step)) return null
             found = found.get(step)
         }
         found instanceof String ? found : JsonOutput.toJson(found)

@@ -10,12 +10,14 @@ import exec from "k6/execution";
 import http from "k6/http";
 import { Counter } from "k6/metrics";
 
+const { ceil, floor, max, min, random, round } = Math;
 const TARGET = (__ENV.TARGET || "").replace(/\/+$/, "");
 const SHARES = Number(__ENV.CTXLOAD_WORKERS || 4);
 const TIMEOUT_MS = 1000 * Number(__ENV.CTXLOAD_TIMEOUT_S || 30);
 const RECORDING = Boolean(__ENV.CTXLOAD_RESULTS);
 const MAX_SESSIONS = 50000;
 const TICK_MS = 100;
+const GRAIN_MS = 5;
 const ENCODE = {
   raw: (text) => text,
   url: (text) =>
@@ -26,14 +28,17 @@ const ENCODE = {
 // Only the first VU parses the plan. The others take its requests and sessions as they need them.
 let parsed;
 const whole = () => (parsed ??= JSON.parse(open(__ENV.CTXLOAD_PLAN || "./plan.json")));
-const shared = (name, make) => new SharedArray(name, () => make(whole()).map((item) => JSON.stringify(item)));
-const PLAN = JSON.parse(shared("plan", (plan) => [outline(plan)])[0]);
+// k6 freezes an item piece by piece on every access, and a bare string letter by letter. This is one piece.
+const shared = (name, make) => new SharedArray(name, () => make(whole()).map((item) => [JSON.stringify(item)]));
+const take = (array, at) => JSON.parse(array[at][0]);
+const PLAN = take(shared("plan", (plan) => [outline(plan)]), 0);
 const REQUESTS = shared("requests", (plan) => rowsOf(plan.requests));
 const POOLS = PLAN.groups.map((_, at) => shared(`pool ${at}`, (plan) => sessionsOf(plan.groups[at])));
-const EDGES = PLAN.edges_s;
+const { edges_s: EDGES, end_s: END_S } = PLAN;
+const CLOSED = PLAN.model === "closed";
 parsed = undefined;
 
-const missingValues = new Counter("missing_values");
+const unsendable = new Counter("unsendable_requests");
 
 export const options = {
   scenarios: {
@@ -41,7 +46,7 @@ export const options = {
       executor: "per-vu-iterations",
       vus: SHARES,
       iterations: 1,
-      maxDuration: `${Math.ceil(PLAN.end_s - EDGES[0] + (3 * TIMEOUT_MS) / 1000)}s`,
+      maxDuration: `${ceil(END_S - EDGES[0] + (3 * TIMEOUT_MS) / 1000)}s`,
     },
   },
   maxRedirects: 0,
@@ -54,20 +59,21 @@ export const options = {
 };
 
 function outline(plan) {
-  const groups = plan.groups.map(({ id, users, sessions, phase, running }) => ({ id, users, sessions, phase, running }));
-  return { ...plan, requests: null, groups };
+  const schedule = ({ id, users, sessions, phase, running }) => ({ id, users, sessions, phase, running });
+  return { ...plan, requests: null, groups: plan.groups.map(schedule) };
 }
 
 function rowsOf(columns) {
-  const { method, url, template, recipe, endpoint, host, usual, sent } = columns;
-  return url.map((_, at) => [method[at], url[at], template[at], recipe[at], endpoint[at], host[at], usual[at], sent[at]]);
+  const names = ["method", "url", "template", "recipe", "endpoint", "host", "usual", "sent"];
+  return columns.url.map((_, at) => names.map((name) => columns[name][at]));
 }
 
 function sessionsOf(group) {
   let end = 0;
   return group.lengths.map((length) => {
     end += length;
-    return ["request", "think_ms", "response_ms", "opens"].map((column) => group[column].slice(end - length, end));
+    const cut = (column) => [column, group[column].slice(end - length, end)];
+    return Object.fromEntries(["request", "think_ms", "response_ms", "opens"].map(cut));
   });
 }
 
@@ -84,6 +90,8 @@ export function setup() {
       exec.test.abort(`The variable ${value.text} is not set. The annotations take a value from it.`);
     }
   }
+  // An expression that JavaScript cannot read fails here, before any load.
+  for (const { source, key } of PLAN.recipes.flatMap((recipe) => recipe.extract)) if (source === "regex") pattern(key);
 }
 
 // This VU's part of the test.
@@ -91,15 +99,32 @@ let index = 0;
 let zeroMs = 0;
 let started = 0;
 let playing = 0;
-let rows = "";
+let rows = [];
 const counters = new Map();
 const requests = [];
 
 const now = () => (Date.now() - zeroMs) / 1000;
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
+// A timer costs k6 about as much as a request, so all that is due within a few milliseconds shares one.
+const alarms = new Map();
+
+function wakeAt(second, sleeper) {
+  const ms = ceil((second * 1000) / GRAIN_MS) * GRAIN_MS;
+  const sleepers = alarms.get(ms);
+  if (sleepers) return void sleepers.push(sleeper);
+  alarms.set(ms, [sleeper]);
+  setTimeout(ring, max(0, zeroMs + ms - Date.now()), ms);
+}
+
+function ring(ms) {
+  const sleepers = alarms.get(ms);
+  alarms.delete(ms);
+  for (let n = 0; n < sleepers.length; n++) sleepers[n].wake();
+}
+
 function prepare(number) {
-  const [method, url, template, recipeAt, endpoint, host, usual, sent] = JSON.parse(REQUESTS[number]);
+  const [method, url, template, recipeAt, endpoint, host, usual, sent] = take(REQUESTS, number);
   const { headers, body, extract, expect } = PLAN.recipes[recipeAt];
   const base = host ? PLAN.targets[host] : TARGET;
   const params = {
@@ -119,17 +144,92 @@ function prepare(number) {
 // Without the slash, a URL such as `@elsewhere` would change the host.
 const joined = (base, url) => (url[0] === "/" ? base + url : `${base}/${url}`);
 
+// Making a function, resuming an async one and unpacking an array are all slow in k6's engine, so a session
+// is a state machine that does none of these per request.
 class Session {
-  constructor(group) {
+  constructor(group, steps, arrival, due) {
+    this.group = group;
+    this.steps = steps;
+    this.first = this.step = arrival.first;
+    this.opening = steps.opens[arrival.first] ? 0 : PLAN.start.length;
+    this.waitS = arrival.waitS;
+    this.due = due;
     this.number = started++ * SHARES + index;
-    this.label = `,${this.number},${group},`;
+    this.label = `,${this.number},${group.id},`;
     this.jar = new http.CookieJar();
-    this.values = new Map();
+    this.values = this.request = this.sent = null;
+    this.answered = (response) => this.conclude(response);
+    this.failed = () => this.conclude(null);
+  }
+
+  // Moves on to the next request that is to be sent.
+  advance() {
+    const steps = this.steps;
+    for (;;) {
+      let number;
+      if (this.opening < PLAN.start.length) {
+        number = PLAN.start[this.opening++];
+      } else if (this.step < steps.request.length) {
+        this.due += this.step > this.first ? steps.think_ms[this.step] / 1000 : this.waitS;
+        number = steps.request[this.step++];
+      } else {
+        return this.group.release();
+      }
+      this.request = requests[number] ??= prepare(number);
+      if (this.request.sent) return this.wake();
+      this.due += steps.response_ms[this.step - 1] / 1000;
+    }
+  }
+
+  wake() {
+    const time = now();
+    if (time >= END_S) return this.group.release();
+    if (this.due > time) return wakeAt(min(this.due, END_S), this);
+    this.sent = time;
+    const request = this.request;
+    try {
+      const message = request.fixed ? request : this.complete(request);
+      if (message) {
+        // k6 has read the parameters by the time the call returns, so sessions can share them.
+        message.params.jar = this.jar;
+        const { address, body, params } = message;
+        return http.asyncRequest(request.method, address, body, params).then(this.answered, this.failed);
+      }
+    } catch {
+      // One URL that k6 cannot parse must not end all of this VU's sessions.
+    }
+    unsendable.add(1, request.params.tags);
+    if (RECORDING) this.record(0, "");
+    this.due = time;
+    wakeAt(time, { wake: () => this.advance() });
+  }
+
+  conclude(response) {
+    const time = now();
+    if (RECORDING && response) {
+      const timings = response.timings;
+      this.record(response.status, round(100 * (timings.blocked + timings.duration)) / 100);
+    } else if (RECORDING) {
+      this.record(0, round((time - this.sent) * 1000));
+    }
+    const extract = this.request.extract;
+    for (let at = 0; response && at < extract.length; at++) {
+      const found = extracted(extract[at], response, this.jar);
+      if (found !== undefined) (this.values ??= new Map()).set(extract[at].name, found);
+    }
+    this.due = time;
+    this.advance();
+  }
+
+  record(status, ms) {
+    const { number, expect, usual } = this.request;
+    const right = expect.length ? expect.includes(status) : (status > 0 && status < 400) || usual.includes(status);
+    rows.push(`${this.sent}${this.label}${number},${status},${ms},${round((this.sent - this.due) * 1000)},${+right}`);
   }
 
   // Undefined for a value that no answer has given yet.
   value(name, drawn) {
-    if (this.values.has(name)) return this.values.get(name);
+    if ((this.values ??= new Map()).has(name)) return this.values.get(name);
     if (!drawn.has(name) && Object.hasOwn(PLAN.values, name)) {
       const source = PLAN.values[name];
       drawn.set(name, String(this.draw(name, source)));
@@ -143,14 +243,14 @@ class Session {
       case "row":
         return choices[this.number % choices.length];
       case "list":
-        return choices[Math.floor(Math.random() * choices.length)];
+        return choices[floor(random() * choices.length)];
       case "counter":
         counters.set(name, (counters.get(name) ?? -1) + 1);
         return low + counters.get(name) * SHARES + index;
       case "random":
-        return low + Math.floor(Math.random() * (high - low + 1));
+        return low + floor(random() * (high - low + 1));
       case "date":
-        return dated(text, Math.floor(Date.now() / 1000) + low);
+        return dated(text, floor(Date.now() / 1000) + low);
       case "env":
         return __ENV[text];
       default:
@@ -183,65 +283,6 @@ class Session {
     const address = url === null ? request.address : joined(request.base, url);
     return { address, body, params: { ...request.params, headers } };
   }
-
-  // Sends the request, and calls `next` with the time of its answer.
-  send(request, due, sent, next) {
-    const message = request.fixed ? request : this.complete(request);
-    if (!message) {
-      missingValues.add(1, request.params.tags);
-      this.record(request, due, sent, 0, "");
-      return setTimeout(next, 0, sent);
-    }
-    // k6 has read the parameters by the time the call returns, so sessions can share them.
-    message.params.jar = this.jar;
-    http.asyncRequest(request.method, message.address, message.body, message.params).then(
-      (response) => {
-        if (RECORDING) {
-          const timings = response.timings;
-          this.record(request, due, sent, response.status, Math.round(100 * (timings.blocked + timings.duration)) / 100);
-        }
-        for (let at = 0; at < request.extract.length; at++) {
-          const found = extracted(request.extract[at], response, this.jar);
-          if (found !== undefined) this.values.set(request.extract[at].name, found);
-        }
-        next(now());
-      },
-      () => {
-        this.record(request, due, sent, 0, Math.round((now() - sent) * 1000));
-        next(now());
-      },
-    );
-  }
-
-  record({ number, expect, usual }, due, sent, status, ms) {
-    if (!RECORDING) return;
-    const right = expect.length ? expect.includes(status) : (status > 0 && status < 400) || usual.includes(status);
-    rows += `${sent}${this.label}${number},${status},${ms},${Math.round((sent - due) * 1000)},${right ? 1 : 0}\n`;
-  }
-
-  // Callbacks, because k6's engine takes far longer to resume an async function than to call a plain one.
-  play([steps, thinkMs, responseMs, opens], first, start, waitS, done) {
-    let opening = opens[first] ? 0 : PLAN.start.length;
-    let step = first;
-    const advance = (due) => {
-      while (opening < PLAN.start.length || step < steps.length) {
-        const starting = opening < PLAN.start.length;
-        const number = starting ? PLAN.start[opening++] : steps[step];
-        const request = (requests[number] ??= prepare(number));
-        if (!starting) due += step++ > first ? thinkMs[step - 1] / 1000 : waitS;
-        if (request.sent) return attempt(request, due);
-        due += responseMs[step - 1] / 1000;
-      }
-      done();
-    };
-    const attempt = (request, due) => {
-      const time = now();
-      if (time >= PLAN.end_s) done();
-      else if (due > time) setTimeout(attempt, Math.ceil((Math.min(due, PLAN.end_s) - time) * 1000), request, due);
-      else this.send(request, due, time, advance);
-    };
-    advance(start);
-  }
 }
 
 function dated(layout, epoch) {
@@ -272,13 +313,14 @@ function extracted({ source, key, path }, response, jar) {
     return headers[Object.keys(headers).find((name) => name.toLowerCase() === key.toLowerCase())];
   }
   if (source === "cookie") return response.cookies[key]?.[0]?.value ?? jar.cookiesForURL(response.url)[key]?.[0];
-  const follow = (text) =>
-    path.reduce((node, step) => (node instanceof Object && Object.hasOwn(node, step) ? node[step] : undefined), JSON.parse(text));
+  const child = (node, step) => (node instanceof Object && Object.hasOwn(node, step) ? node[step] : undefined);
+  const follow = (text) => path.reduce(child, JSON.parse(text));
   try {
     const found = follow(response.body);
     if (Number.isInteger(found) && !Number.isSafeInteger(found)) {
       // A number keeps only 53 bits, and ids are often longer.
-      return follow(response.body.replace(/"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*/g, (part) => (part[0] === '"' ? part : `"${part}"`)));
+      const quoted = (part) => (part[0] === '"' ? part : `"${part}"`);
+      return follow(response.body.replace(/"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*/g, quoted));
     }
     return typeof found === "string" ? found : JSON.stringify(found);
   } catch {
@@ -286,78 +328,83 @@ function extracted({ source, key, path }, response, jar) {
   }
 }
 
-// A closed group's sessions go to its users in turn, and its users to the shares.
-const usersOf = (group, step) => (PLAN.model === "closed" ? Math.max(1, Math.ceil(group.users[step])) : Infinity);
-const isMine = (group, step, n) => ((n % usersOf(group, step)) + group.phase) % SHARES === index;
-
-function myUsers(group) {
-  const time = now();
-  while (group.step < group.users.length - 1 && EDGES[group.step + 1] <= time) group.step++;
-  const first = (index + SHARES - (group.phase % SHARES)) % SHARES;
-  return Math.max(1, Math.ceil((usersOf(group, group.step) - first) / SHARES));
-}
-
-// This VU's sessions in order: the start, the place in the pool, the first step, and the wait for it.
-function* arrivals(group, poolSize) {
-  const { jitter } = PLAN;
-  let running = group.running.map((session, n) => [n, ...session]);
-  let n = 0;
-  for (let step = 0; step < group.sessions.length; step++) {
-    const [start, end] = [EDGES[step], EDGES[step + 1]];
-    const due = [];
-    for (const last = n + group.sessions[step]; n < last; n++) {
-      if (isMine(group, step, n)) {
-        due.push([start + (end - start) * jitter[(n + group.phase) % jitter.length], n % poolSize, 0, 0]);
-      }
-    }
-    for (const [number, joins, session, first, dueS] of running) {
-      if (joins < end && isMine(group, step, number)) due.push([joins, session, first, dueS - joins]);
-    }
-    running = running.filter(([, joins]) => joins >= end);
-    yield* due.sort((one, other) => one[0] - other[0]);
+// Starts this VU's sessions of one group.
+class Group {
+  constructor(plan, pool) {
+    Object.assign(this, plan, { pool, taken: [], waiting: [], listed: 0, listedSteps: 0, step: 0, active: 0 });
+    this.running = plan.running.map(([due, session, first, at], n) => ({ due, session, first, waitS: at - due, n }));
+    this.blocked = false;
+    this.freed = -Infinity;
   }
-}
 
-// Starts the group's sessions that are due. Timers and ending sessions call it again.
-function starter(plan, pool) {
-  const group = { ...plan, step: 0 };
-  const waiting = arrivals(group, pool.length);
-  const sessions = [];
-  let next = waiting.next().value;
-  let [active, blocked, freed] = [0, false, -Infinity];
-  const ended = () => {
-    active--;
-    playing--;
-    if (blocked) start();
-  };
-  const start = () => {
-    if (blocked) [blocked, freed] = [false, PLAN.model === "closed" ? now() : freed];
-    for (let time = now(); next && time < PLAN.end_s && next[0] < PLAN.end_s; ) {
-      const [due, session, first, waitS] = next;
-      if (due > time) return void setTimeout(start, Math.ceil((due - time) * 1000));
-      if (playing >= MAX_SESSIONS || (PLAN.model === "closed" && active >= myUsers(group))) return void (blocked = true);
-      next = waiting.next().value;
-      active++;
-      playing++;
-      sessions[session] ??= JSON.parse(pool[session]);
-      new Session(group.id).play(sessions[session], first, Math.max(due, freed), waitS, ended);
+  usersIn(step) {
+    return CLOSED ? max(1, ceil(this.users[step])) : Infinity;
+  }
+
+  myUsers(time) {
+    while (this.step < this.users.length - 1 && EDGES[this.step + 1] <= time) this.step++;
+    const first = (index + SHARES - (this.phase % SHARES)) % SHARES;
+    return max(1, ceil((this.usersIn(this.step) - first) / SHARES));
+  }
+
+  // The next arrival. `waiting` holds those of one step, the earliest last.
+  upcoming() {
+    while (!this.waiting.length && this.listedSteps < this.sessions.length) {
+      this.waiting = this.arrivals(this.listedSteps++);
     }
-  };
-  start();
-  return () => blocked && start();
+    return this.waiting[this.waiting.length - 1];
+  }
+
+  arrivals(step) {
+    const [start, end, users, jitter] = [EDGES[step], EDGES[step + 1], this.usersIn(step), PLAN.jitter];
+    // A closed group's sessions go to its users in turn, and its users to the shares.
+    const isMine = (n) => ((n % users) + this.phase) % SHARES === index;
+    const mine = this.running.filter(({ due, n }) => due < end && isMine(n));
+    this.running = this.running.filter(({ due }) => due >= end);
+    for (const last = this.listed + this.sessions[step]; this.listed < last; this.listed++) {
+      if (!isMine(this.listed)) continue;
+      const due = start + (end - start) * jitter[(this.listed + this.phase) % jitter.length];
+      mine.push({ due, session: this.listed % this.pool.length, first: 0, waitS: 0 });
+    }
+    return mine.sort((one, other) => other.due - one.due);
+  }
+
+  wake() {
+    const time = now();
+    if (this.blocked && CLOSED) this.freed = time;
+    this.blocked = false;
+    for (let next; time < END_S && (next = this.upcoming()) && next.due < END_S; ) {
+      if (next.due > time) return wakeAt(next.due, this);
+      if (playing >= MAX_SESSIONS || (CLOSED && this.active >= this.myUsers(time))) return void (this.blocked = true);
+      this.waiting.pop();
+      this.active++;
+      playing++;
+      const steps = (this.taken[next.session] ??= take(this.pool, next.session));
+      new Session(this, steps, next, max(next.due, this.freed)).advance();
+    }
+  }
+
+  release() {
+    this.active--;
+    playing--;
+    if (this.blocked) this.wake();
+  }
 }
 
 export default async function () {
   index = exec.vu.idInTest - 1;
-  zeroMs = exec.scenario.startTime - Math.round(EDGES[0] * 1000);
-  if (RECORDING) rows = `${zeroMs / 1000},0,0,-1,0,0,0,1\n`;
-  const retries = PLAN.groups.map((group, at) => starter(group, POOLS[at]));
+  // Go collects garbage whenever its heap has doubled, which for a small one is many times a second.
+  if (exec.vu.idInInstance === 1) globalThis.ballast = new ArrayBuffer(64 << 20);
+  zeroMs = exec.scenario.startTime - round(EDGES[0] * 1000);
+  if (RECORDING) rows.push(`${zeroMs / 1000},0,0,-1,0,0,0,1`);
+  const groups = PLAN.groups.map((group, at) => new Group(group, POOLS[at]));
+  for (const group of groups) group.wake();
   do {
     await sleep(TICK_MS);
     // A closed group may have gained users.
-    for (const retry of retries) retry();
+    for (const group of groups) if (group.blocked) group.wake();
     // k6 cannot write files, so the rows go wherever --console-output sends them.
-    if (rows) console.log(rows.slice(0, -1));
-    rows = "";
-  } while (playing || now() < PLAN.end_s);
+    if (rows.length) console.log(rows.join("\n"));
+    rows = [];
+  } while (playing || now() < END_S);
 }

@@ -15,6 +15,7 @@ import math
 import os
 import random
 import re
+import signal
 import ssl
 import sys
 import time
@@ -31,6 +32,7 @@ from urllib.request import Request
 import gevent
 import gevent.event
 import gevent.pool
+import gevent.socket
 import locust
 from geventhttpclient.client import HTTPClient
 from geventhttpclient.useragent import CompatResponse
@@ -50,8 +52,9 @@ try:
     SECRETS = {name: os.environ[it["text"]] for name, it in PLAN["values"].items() if it["kind"] == "env"}
 except KeyError as unset:
     sys.exit(f"The variable {unset.args[0]} is not set. The annotations take a value from it.")
-# Loading the certificates anew would cost each session more than all its requests.
+# Every session connects anew. It would be costly to load the certificates and look up the host each time.
 TLS: Any = functools.cache(ssl.create_default_context)
+LOOK_UP = gevent.socket.getaddrinfo = functools.cache(gevent.socket.getaddrinfo)
 
 
 class Session:
@@ -81,10 +84,8 @@ class Session:
             (self.values if source["per_session"] else drawn)[name] = str(self.draw(name, source))
         return self.values[name] if name in self.values else drawn[name]
 
-    def fill(self, template: list[Any], drawn: dict[str, str]) -> str:
-        return "".join(
-            it if isinstance(it, str) else ENCODE[it[1]](self.value(it[0], drawn)) for it in template
-        )
+    def fill(self, parts: list[Any], drawn: dict[str, str]) -> str:
+        return "".join(it if isinstance(it, str) else ENCODE[it[1]](self.value(it[0], drawn)) for it in parts)
 
     def fetch(self, method: str, host: str | None, url: str, body: str, headers: dict[str, str]) -> Any:
         """Uses the client under FastHttpUser directly, which sends the URL as it is and follows no redirect."""
@@ -92,14 +93,13 @@ class Session:
         if base not in self.clients:
             limits: dict[str, Any] = {"connection_timeout": TIMEOUT_S, "network_timeout": TIMEOUT_S}
             self.clients[base] = HTTPClient.from_url(base, ssl_context_factory=TLS, **limits)
-        url = url if url.startswith("/") else f"/{url}"
-        headers = {"Accept-Encoding": "gzip, deflate, br", **headers}
+        url, headers = "/" + url.lstrip("/"), {"Accept-Encoding": "gzip, deflate, br", **headers}
         if self.jar:
             self.jar.add_cookie_header(asked := Request(base + url))
-            headers = asked.unredirected_hdrs | headers
-        response: Any = CompatResponse(
-            self.clients[base].request(method, urlsplit(base).path + url, body, headers)
-        )
+            if cookies := asked.get_header("Cookie"):
+                headers["Cookie"] = f"{headers['Cookie']}; {cookies}" if "Cookie" in headers else cookies
+        answer = self.clients[base].request(method, urlsplit(base).path + url, body, headers)
+        response: Any = CompatResponse(answer)
         if "set-cookie" in response.headers:
             self.jar.extract_cookies(response, Request(base + url))
         return response
@@ -108,17 +108,15 @@ class Session:
         recipe, template = PLAN["recipes"][REQUESTS["recipe"][request]], REQUESTS["template"][request]
         method, url, body = REQUESTS["method"][request], REQUESTS["url"][request], ""
         drawn, headers, sent = dict[str, str](), dict[str, str](), self.share.now()
-        status, content, ms, response = 0, b"", None, None
+        status, content, ms = 0, b"", None
         for header, parts in recipe["headers"]:
             # A token that the login will give cannot be in the login's own headers.
             with suppress(KeyError):
                 line = re.sub(r"[\x00-\x1f\x7f]+", " ", self.fill(parts, drawn)).strip()
                 headers[header] = line.encode(errors="replace").decode("latin-1")
         try:
-            url, body = (
-                self.fill(template, drawn) if template else url,
-                self.fill(recipe["body"] or [], drawn),
-            )
+            url = self.fill(template, drawn) if template else url
+            body = self.fill(recipe["body"] or [], drawn)
         except KeyError as missing:
             problem = f"no answer has given the value {missing} yet"
         else:
@@ -132,16 +130,10 @@ class Session:
                 problem = f"no answer ({type(error).__name__})"
             ms = (self.share.now() - sent) * 1000
         name = PLAN["endpoints"][REQUESTS["endpoint"][request]].removeprefix(f"{method} ")
-        EVENTS.request.fire(
-            request_type=method,
-            name=name,
-            response_time=ms,
-            response_length=len(content),
-            exception=problem or None,
-        )
-        outcome = (
-            f"{status},{'' if ms is None else round(ms, 2)},{(sent - due) * 1000:.0f},{int(not problem)}"
-        )
+        figures = {"response_time": ms, "response_length": len(content)}
+        EVENTS.request.fire(request_type=method, name=name, exception=problem or None, **figures)
+        latency = "" if ms is None else f"{ms:.2f}"
+        outcome = f"{status},{latency},{(sent - due) * 1000:.0f},{int(not problem)}"
         self.share.rows.append(f"{sent:.3f},{self.number},{self.group['id']},{request},{outcome}\n")
         for extraction in recipe["extract"] if status else ():
             with suppress(LookupError, TypeError, ValueError):
@@ -149,16 +141,10 @@ class Session:
         if TRACE:
             shown = "; ".join(f"{header}: {value}" for header, value in headers.items())
             texts = {"url": url, "headers": shown, "body": body, "answer": content.decode(errors="replace")}
-            facts = {
-                "group": self.group["id"],
-                "request": request,
-                "status": status,
-                "ms": ms,
-                "problem": problem,
-            }
-            print(
-                json.dumps({"trace": facts | {key: masked(text) for key, text in texts.items()}}), flush=True
-            )
+            texts["timing"] = ", ".join(response.headers.getlist("server-timing")) if status else ""
+            trace: dict[str, Any] = {key: masked(text) for key, text in texts.items()}
+            trace.update(group=self.group["id"], request=request, status=status, ms=ms, problem=problem)
+            print(json.dumps({"trace": trace}), flush=True)
 
     def play(self, steps: range, due: float, wait_s: float) -> None:
         group, share = self.group, self.share
@@ -198,6 +184,7 @@ def extract(extraction: dict[str, Any], response: Any, jar: CookieJar) -> str:
     text = response.content.decode(charset[1] if charset else "utf-8", "replace")
     if source == "regex":
         found = re.search(key, text)
+        # A group that took no part is None, which `join` refuses.
         return "".join(found[min(1, re.compile(key).groups)])
     found = functools.reduce(lambda node, step: node[step], extraction["path"], json.loads(text))
     return found if isinstance(found, str) else json.dumps(found, separators=(",", ":"))
@@ -221,7 +208,8 @@ class Replay(locust.User):
     def replay(self) -> None:
         while self.groups or self.sessions or (self.now() < END_S and not TRACE):
             self.flush()
-            gevent.sleep(0.1)
+            LOOK_UP.cache_clear()
+            gevent.sleep(0.25)
         self.flush()
         self.environment.runner.send_message("finished")
         gevent.event.Event().wait()
@@ -252,16 +240,13 @@ class Replay(locust.User):
 
     def arrivals(self, group: dict[str, Any]) -> Iterator[tuple[float, int, int, float]]:
         """This share's sessions in order: the start, the place in the pool, the first step, the wait for it."""
-        jitter, phase, running, first = PLAN["jitter"], group["phase"], list(enumerate(group["running"])), 0
+        jitter, phase, first = PLAN["jitter"], group["phase"], 0
+        running = [(joins, at, skipped, sent - joins) for joins, at, skipped, sent in group["running"]]
         for step, (start, end) in enumerate(itertools.pairwise(EDGES)):
-            due = [
-                (n, (joins, at, skipped, sent - joins))
-                for n, (joins, at, skipped, sent) in running
-                if joins < end
-            ]
+            joining = enumerate(running if start <= 0 else ())
+            due = [(n, it) for n, it in joining if it[0] < end and (it[0] >= start or not step)]
             for n in range(first, first := first + group["sessions"][step]):
                 due.append((n, (start + (end - start) * jitter[(n + phase) % len(jitter)], n, 0, 0.0)))
-            running = [(n, session) for n, session in running if session[0] >= end]
             # A closed group's sessions go to its users in turn, and its users to the shares.
             users = max(1, math.ceil(group["users"][step])) if CLOSED else sys.maxsize
             yield from sorted(arrival for n, arrival in due if (n % users + phase) % self.count == self.index)
@@ -316,6 +301,8 @@ def on_init(environment: Any, **_: Any) -> None:
 
     environment.runner.register_message("share", take_share)
     environment.runner.register_message("finished", count_finished)
+    # With a shape and --headless, Locust sets its own handler only after the test.
+    gevent.signal_handler(signal.SIGTERM, environment.runner.quit)
 
 
 EVENTS.init.add_listener(on_init)
