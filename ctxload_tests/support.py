@@ -106,7 +106,7 @@ def answers(url):
 
 
 @contextmanager
-def running(command, ready=lambda: True, **options):
+def running(command, ready=lambda: True, patience_s=0, **options):
     """A server of the test's own, in its own process group."""
     options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, **options}
     with subprocess.Popen([str(word) for word in command], start_new_session=True, **options) as process:
@@ -115,6 +115,9 @@ def running(command, ready=lambda: True, **options):
             assert process.poll() is None
             yield process
         finally:
+            with suppress(ProcessLookupError, subprocess.TimeoutExpired):
+                os.killpg(process.pid, signal.SIGTERM)
+                process.wait(patience_s)
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
 

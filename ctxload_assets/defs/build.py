@@ -12,6 +12,7 @@ from ctxload_assets.defs.project import ProjectResource, range_tags, weekly_part
 from ctxload_assets.defs.search import hunt, stress
 from ctxload_assets.defs.tests import load_test, scenario_assets, test_folder
 from ctxload_assets.errors import CtxloadError
+from ctxload_assets.learning.snapshot import Snapshot
 from ctxload_assets.logs.intake import pending_files
 from ctxload_assets.logs.ledger import Ledger
 from ctxload_assets.logs.places import version_of
@@ -45,9 +46,11 @@ def build_definitions(folder: str | Path) -> dg.Definitions:
         executor_def=dg.in_process_executor,
     )
 
-    def all_weeks() -> dict[str, str]:
-        # Late files can change any week, and a week that has not changed costs next to nothing.
-        return range_tags(partitions.get_first_partition_key(), partitions.get_last_partition_key())
+    def open_weeks() -> dict[str, str]:
+        """From the last learned weeks on. Such a run also mends earlier weeks that late files have changed."""
+        first = str(partitions.get_first_partition_key())
+        learned_weeks = [str(week) for week in Snapshot.load(Store(folder)).weeks]
+        return range_tags(max([first, *learned_weeks[-2:][:1]]), partitions.get_last_partition_key())
 
     @dg.schedule(
         job=weekly_learning,
@@ -57,7 +60,7 @@ def build_definitions(folder: str | Path) -> dg.Definitions:
     )
     def weekly_schedule() -> dg.RunRequest:
         """Learn, by default on Monday morning, when the last sessions of the week before have ended."""
-        return dg.RunRequest(tags=all_weeks())
+        return dg.RunRequest(tags=open_weeks())
 
     @dg.sensor(
         job=weekly_learning, minimum_interval_seconds=300, default_status=dg.DefaultSensorStatus.RUNNING
@@ -68,7 +71,9 @@ def build_definitions(folder: str | Path) -> dg.Definitions:
         """Learn when a log file appears or is rotated. One that only grows waits for that, or for the schedule."""
         try:
             ledger = Ledger.load(Store(folder))
-            pending = {str(path): version_of(path) for path in pending_files(project.open(), ledger)}
+            pending = {
+                ledger.name_of(path): version_of(path) for path in pending_files(project.open(), ledger)
+            }
         except CtxloadError as error:
             return dg.SkipReason(str(error))
         inodes = {path: seen[0][-1] for path, seen in ledger.files.items() if seen[0]}
@@ -78,7 +83,7 @@ def build_definitions(folder: str | Path) -> dg.Definitions:
         ):
             return dg.SkipReason("Learning is under way." if new else "No new log files.")
         keys = [key for asset in learned for key in asset.keys]
-        return dg.RunRequest(fingerprint(new, len(ledger.digests)), tags=all_weeks(), asset_selection=keys)
+        return dg.RunRequest(fingerprint(new, len(ledger.digests)), tags=open_weeks(), asset_selection=keys)
 
     return dg.Definitions(
         assets=[*weekly, test_folder],

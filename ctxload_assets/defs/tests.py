@@ -15,7 +15,7 @@ from ctxload_assets.logs.places import find_files
 from ctxload_assets.settings import SETTINGS_FILE, Project
 from ctxload_assets.times import parse_moment
 
-_NEXT_WEEKS_PEAK = "timeframe:\n- !timerange {duration: P1W}\naggregation: !maximum\n"
+_NEXT_WEEKS_PEAK = "Given the next week and the number of users set to the maximum"
 
 
 class TailorConfig(dg.Config):

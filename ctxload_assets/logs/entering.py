@@ -137,4 +137,4 @@ def commit(reading: Reading, ledger: Ledger) -> None:
     ledger.blocks.update((block.id, block) for block in reading.added)
     ledger.digests.update(reading.digests)
     ledger.rereads += reading.reread
-    ledger.files[str(path)] = [reading.signature, reading.reader.fingerprint, reading.file.damaged]
+    ledger.files[ledger.name_of(path)] = [reading.signature, reading.reader.fingerprint, reading.file.damaged]

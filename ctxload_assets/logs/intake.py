@@ -46,7 +46,7 @@ def pending_files(project: Project, ledger: Ledger, key: int = 0) -> dict[Path, 
     return {
         path: reader
         for path, reader in readers.items()
-        if ledger.files.get(str(path), [])[:2] != [version_of(path), reader.fingerprint]
+        if ledger.files.get(ledger.name_of(path), [])[:2] != [version_of(path), reader.fingerprint]
         and not str(path).startswith(str(ledger.store.root))
     }
 

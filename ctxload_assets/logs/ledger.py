@@ -1,5 +1,6 @@
 """What has been read: each stored block of lines, and the files as they were when last seen."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
@@ -61,6 +62,10 @@ class Ledger:
             "ledger",
             {"blocks": blocks, "digests": self.digests, "files": self.files, "rereads": self.rereads},
         )
+
+    def name_of(self, file: Path) -> str:
+        """Files inside the project are named relative to it, so that it can move."""
+        return str(file).removeprefix(f"{self.store.root.parent}{os.sep}")
 
     def path(self, block_id: str) -> Path:
         return self.store.root / "blocks" / f"{block_id}.parquet"

@@ -48,16 +48,18 @@ def test_partitions_in_order_give_the_tables_of_one_run_and_report_their_checks(
     rows, settings = traffic(3, 100), {"timezone": "America/Lima", "groups": {"k": 4, "initial_weeks": 2}}
     project = make_project(tmp_path / "p", {"a": log_text(rows) + "junk\n" * 15}, **settings)
     job = build_definitions(project.folder).resolve_job_def("weekly_learning")
-    weeks = job.partitions_def.get_partition_keys()[:4]
+    weeks, sessions = job.partitions_def.get_partition_keys()[:4], 0
     with pytest.raises(InputError, match="is not learned yet"):
         job.execute_in_process(partition_key=weeks[2], asset_selection=LEARNING)
     for week in weeks:
         result = job.execute_in_process(partition_key=week, asset_selection=LEARNING)
+        metadata = result.asset_materializations_for_node("intensity")[0].metadata
+        sessions += metadata["sessions"].value if "sessions" in metadata else 0
     assert tables(project) == tables(learned_project(tmp_path / "q", rows, **settings))
     assert {check.check_name for check in result.get_asset_check_evaluations() if not check.passed} == {
         "few_rejected_lines"
     }
-    assert result.asset_materializations_for_node("intensity")[0].metadata["sessions"].value > 0
+    assert sessions == pytest.approx(300, abs=5)
 
 
 def test_the_schedule_learns_every_week_and_renews_the_forecast_and_the_listed_tests(tmp_path):
