@@ -12,8 +12,15 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypeVar
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer,
-    PlainValidator, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    PlainSerializer,
+    PlainValidator,
+    ValidationError,
+    model_validator,
+)
 from pydantic_core import ErrorDetails
 
 from ctxload_assets.errors import InputError, suggest
@@ -99,7 +106,10 @@ Moment = Annotated[datetime, PlainValidator(_moment)]
 Span = Annotated[
     Duration,
     PlainValidator(
-        lambda value: value if isinstance(value, Duration) else Duration.parse(str(value)), json_schema_input_type=str), PlainSerializer(str),
+        lambda value: value if isinstance(value, Duration) else Duration.parse(str(value)),
+        json_schema_input_type=str,
+    ),
+    PlainSerializer(str),
 ]
 Texts = Annotated[tuple[str, ...], BeforeValidator(listed)]
 M = TypeVar("M", bound=BaseModel)
