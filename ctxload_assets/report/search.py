@@ -16,7 +16,7 @@ _SHOWN_CORNERS, _SHOWN_INPUTS, _SHOWN_METHODS = 12, 15, 10
 
 def _shares(mix: Mapping[str, float]) -> str:
     ordered = sorted(mix.items(), key=lambda item: -item[1])
-    return ordered[0][0] if len(mix) == 1 else " + ".join(f"{share:.0%} {name}" for name, share in ordered)
+    return ordered[0][0] if len(mix) == 1 else " + ".join(f"{name} ({share:.0%})" for name, share in ordered)
 
 
 def mix_table(found: StressFindings) -> Table:
@@ -43,7 +43,7 @@ def _stress_lead(found: StressFindings) -> str:
     if reached := [mix for mix in found.mixes if mix.reached]:
         worst = min(reached, key=lambda mix: mix.users)
         said.append(
-            f"{amount(worst.users)} users ({_shares(worst.mix)}) bring {worst.resource} to {worst.measured:.0%}."
+            f"{amount(worst.users)} users of {_shares(worst.mix)} bring {worst.resource} to {worst.measured:.0%}."
         )
     for first in found.headroom[:1]:
         said.append(

@@ -111,11 +111,11 @@ class _Cases:
         return slow > 0 and slow >= _PRECISION * (slow + fast)
 
     def simplified(self, rule: Rule) -> Rule:
-        """Without the conditions that keep out no more fast inputs than slow ones."""
+        """Without the exceptions that it stays precise without, and conditions that mostly keep out slow inputs."""
         for condition in sorted(rule.conditions, key=lambda it: (-len(self.where(it)), it)):
             if (wider := Rule(rule.conditions - {condition})).conditions and self.is_precise(wider):
                 (slow, fast), (more_slow, more_fast) = self.counts(rule), self.counts(wider)
-                if 4 * (more_fast - fast) <= more_slow - slow:
+                if condition.comparison == "!=" or 4 * (more_fast - fast) <= more_slow - slow:
                     rule = wider
         return rule
 

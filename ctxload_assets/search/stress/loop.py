@@ -9,7 +9,14 @@ from ctxload_assets.search.budget import Halted
 from ctxload_assets.search.stress.classes import UserClass
 from ctxload_assets.search.stress.demands import Demands, Reading, estimate
 from ctxload_assets.search.stress.findings import ClassModel, Corner, Headroom, Mix, RunRecord, StressFindings
-from ctxload_assets.search.stress.mixes import FULL, Point, extreme_points, hardest_on, highest_rate
+from ctxload_assets.search.stress.mixes import (
+    FULL,
+    Point,
+    extreme_points,
+    hardest_on,
+    highest_rate,
+    next_rate,
+)
 from ctxload_assets.search.stress.probe import Measured, Prober
 from ctxload_assets.search.stress.queueing import Floats, Network, throughput, users_for
 
@@ -187,22 +194,31 @@ class StressSearch:
         users = users_for(network, shares * rate)
         users = users.round() if np.allclose(users.round(), users, rtol=0.01) else users
         predicted = demands.utilization(throughput(network, users))
-        runs: list[tuple[float, float, Measured]] = []
+
+        def outcome(reading: Reading) -> tuple[float, float]:
+            rise = ((reading.utilization - demands.idle)[watched] / room).max()
+            return reading.rates.sum(), max(rise, 1e-3)
+
+        earlier = [
+            one
+            for one in self.readings
+            if len(point.classes) == 1 and np.array_equal(one.rates > 0, shares > 0)
+        ]
+        runs: list[Measured] = []
         while len(runs) < _MOST_RUNS_PER_MIX:
             measured = self._measure(why, shares * rate)
             self._require_answers(measured, shares * rate)
-            rise = ((measured.utilization - demands.idle)[watched] / room).max()
-            runs.append((measured.rates.sum(), max(rise, 1e-3), measured))
-            best = min((run[2] for run in runs), key=lambda run: self._miss(run, watched))
+            runs.append(measured)
+            best = min(runs, key=lambda run: self._miss(run, watched))
             self._record(best, watched, predicted, users.sum(), why, len(runs))
             if self._miss(best, watched) <= TOLERANCE:
                 return None
-            if rise < 1 and rate >= limit:
+            if outcome(measured)[1] < 1 and rate >= limit:
                 level = f"it was at {measured.utilization[watched].max():.0%}"
                 if limit < self.ceiling:
                     return f"{level} when {self.resources[blocker]} was nearly full"
                 return f"{level} at the ceiling of {self.ceiling:.3g} requests a second. Raise --max-load"
-            rate = min(limit, _next_rate([run[:2] for run in runs]) or rate)
+            rate = min(limit, next_rate([outcome(one) for one in (*earlier, *runs)]) or rate)
         nearest = f"the nearest of {len(runs)} runs was {best.utilization[watched].max():.0%}"
         return f"{nearest}. Something else may hold the load back, or the runs need a longer --duration"
 
@@ -275,17 +291,3 @@ class StressSearch:
             if rise and rise * self.ceiling / self.own.sum() > _VISIBLE
         )
         found.headroom = sorted(headroom, key=lambda one: one.saturates_at)
-
-
-def _next_rate(runs: Sequence[tuple[float, float]]) -> float:
-    """From each run's rate and the part of the wanted rise that it gave.
-
-    Utilization grows in proportion to the rate, unless two runs far enough apart show another power.
-
-    >>> _next_rate([(50, 1.25)]), _next_rate([(20, 0.25), (80, 4)])
-    (40.0, 40.0)
-    """
-    (rate, rise), power = runs[-1], 1.0
-    if len(runs) > 1 and rate and runs[-2][0] and abs(step := np.log(rate / runs[-2][0])) > 0.15:
-        power = float(np.clip(np.log(rise / runs[-2][1]) / step, 0.5, 3))
-    return float(rate * min(rise ** (-1 / power), 4))

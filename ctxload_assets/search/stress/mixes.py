@@ -1,6 +1,6 @@
 """The mixes at which the bottleneck switches, and those among them that are worth a run."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import combinations, product
 
@@ -70,3 +70,19 @@ def hardest_on(resource: int, demands: Demands, target: float, ceiling: float) -
         for shares in np.eye(demands.cost.shape[1])
     ]
     return Point(max(alone, key=lambda rates: demands.cost[resource] @ rates), (resource,))
+
+
+def next_rate(runs: Sequence[tuple[float, float]]) -> float:
+    """The rate to try for a mix, from each run's rate and the part of the wanted rise that it gave.
+
+    Utilization is taken to grow with a power of the rate. Each earlier run suggests one, and that
+    nearest to 1 counts, so that a single disturbed run cannot bend the curve.
+
+    >>> next_rate([(50, 1.25)]), next_rate([(20, 0.25), (80, 4)]), next_rate([(20, 0.25), (80, 4), (40, 0.5)])
+    (40.0, 40.0, 80.0)
+    """
+    rate, rise = runs[-1]
+    apart = [(other, its) for other, its in runs if rate and other and abs(np.log(rate / other)) > 0.15]
+    powers = [np.clip(np.log(rise / its) / np.log(rate / other), 0.5, 3) for other, its in apart]
+    power = min(powers, key=lambda power: abs(np.log(power)), default=1)
+    return float(rate * min(rise ** (-1 / power), 4))
