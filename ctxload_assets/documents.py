@@ -137,7 +137,7 @@ class Document:
         # A tab counts as indentation for many editors, but not for YAML.
         text = re.sub(r"(?m)^[ \t\u00a0]+", lambda indent: " " * len(indent[0].expandtabs(2)), text)
         try:
-            root = yaml.compose(text.lstrip("\ufeff"), yaml.SafeLoader)
+            root = yaml.compose(re.sub("(?<=[:-])\u00a0", " ", text.lstrip("\ufeff")), yaml.SafeLoader)
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             hint = "Check the indentation, and put quotes around values with special characters."

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,7 +25,7 @@ def column_key(name: str) -> str:
     >>> column_key(" User-Agent ")
     'user_agent'
     """
-    return re.sub(r"[\W_]+", "_", name.lower()).strip("_")
+    return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFKC", name).lower()).strip("_")
 
 
 def find_header(
@@ -117,7 +118,7 @@ def is_blank(texts: pl.Series) -> pl.Series:
 
 def numbers(texts: pl.Series, separator: str = ",", *, place: object = None) -> pl.Series:
     """Read a column with a decimal point or comma and any digit grouping; other text becomes null."""
-    plain = texts.str.replace_all("[\\s'\u2019]", "").str.replace("\u2212", "-")
+    plain = texts.str.normalize("NFKC").str.replace_all("[\\s'\u2019]", "").str.replace("\u2212", "-")
 
     def read(decimal: str, group: str) -> pl.Series:
         grouped = plain.str.contains(rf"^[+-]?[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+(?:[{decimal}]\d*)?$")

@@ -1,5 +1,6 @@
 """Facets as intervals of time with a value."""
 
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -108,7 +109,7 @@ class Facets:
         return values != 0 if values.dtype.is_numeric() and self.is_occasional(name) else values.is_not_null()
 
     def parse_value(self, name: str, text: str, place: object = None) -> bool | float | str:
-        kind, word = self.kinds[name], text.strip().lower()
+        kind, word = self.kinds[name], unicodedata.normalize("NFKC", text).strip().lower()
         if kind == "string":
             if word not in (known := self._by_name[name]["text"].unique().sort().to_list()):
                 raise InputError(f"facet {name!r} is never {text!r}", place=place, hint=suggest(word, known))

@@ -22,7 +22,9 @@ def facet_rows(name: str, starts: pl.Series, ends: pl.Series, values: pl.Series)
             facet=pl.lit(column_key(name)),
             kind=pl.lit(kind),
             number=pl.lit(None) if kind == "string" else value.cast(pl.Float64),
-            text=value.str.strip_chars().str.to_lowercase() if kind == "string" else pl.lit(None),
+            text=value.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
+            if kind == "string"
+            else pl.lit(None),
         )
     )
 

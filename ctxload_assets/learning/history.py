@@ -158,14 +158,13 @@ def _as_if_logs_ended(
         for week in begun
         if redone and week >= redone[0] - WEEK
     }
-    last_line = max(
-        min(last, now - 1) for block in ledger.between(0, now) for first, last, _ in block.days if first < now
-    )
+    lasts = [snapshot.weeks[week]["requests"].facts["last"] for week in begun if week not in redone]
+    last = max(filter(None, [*lasts, *(week.rows["time"].last() for week in requests.values())]))
     model, timeout = snapshot.weeks[begun[0]]["model"], settings.sessions.timeout_ms
     sessions = {week: form_sessions(list(requests.values()), *bounds[week], timeout) for week in redone}
     weeks: dict[date, WeekTables] = {}
     for week in begun:
-        if bounds[week][1] <= now and last_line >= bounds[week][1] - timeout:
+        if bounds[week][1] <= now and last >= bounds[week][1] - timeout:
             model = snapshot.weeks[week]["model"]
         stored = snapshot.weeks[week]["intensity"].table
         weeks[week] = _describe(project, sessions[week], model) if week in redone else stored

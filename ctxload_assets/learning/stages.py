@@ -187,8 +187,9 @@ class Stages:
         }
 
     def is_over(self, week: date) -> bool:
-        latest = max(block.days[-1][1] for block in self.ledger.between(*self._bounds(self.weeks[-1])))
-        return week < self.weeks[-1] or latest >= self._bounds(week)[1] - self._timeout
+        """Whether kept requests reach the week's last minutes, in which a silence says nothing yet."""
+        lasts = (self.requests(later).facts["last"] for later in reversed(self.weeks) if later >= week)
+        return bool(next(filter(None, lasts), 0) >= self._bounds(week)[1] - self._timeout)
 
     def model(self, week: date) -> Result:
         """The caller goes through the weeks in order."""

@@ -102,8 +102,12 @@ def _completes(piece: Piece, file_key: str, block: Block) -> bool:
 def _known_lines(rows: pl.DataFrame, piece: Piece, reading: Reading, ledger: Ledger) -> list[pl.Series]:
     """The line keys of stored blocks that may share lines with this one. Retires those that it replaces."""
     keys, times = rows["line"], rows["time"].drop_nulls().to_numpy()
-    start, end = (times.min(), times.max() + 1) if len(times) else (0, 0)
-    stored = [block for block in ledger.blocks.values() if block.id not in reading.removed]
+    start, end = (int(times.min()), int(times.max()) + 1) if len(times) else (0, 0)
+    near = {
+        block.id: block
+        for block in (*ledger.between(start, end), *ledger.beyond_times(reading.reader.fingerprint))
+    }
+    stored = [block for block in near.values() if block.id not in reading.removed]
     starts_here = pl.Series([block.first_line for block in stored], dtype=pl.UInt64).is_in(keys.implode())
     known = []
     for block, starts in zip(stored, starts_here, strict=True):
@@ -133,8 +137,9 @@ def commit(reading: Reading, ledger: Ledger) -> None:
         cause = f"{reading.failed:,} of {reading.judged:,} lines cannot be read"
         raise wrong_format(path, reading.reader, cause, reading.examples)
     for block_id in reading.removed:
-        del ledger.blocks[block_id]
-    ledger.blocks.update((block.id, block) for block in reading.added)
+        ledger.remove(block_id)
+    for block in reading.added:
+        ledger.add(block)
     ledger.digests.update(reading.digests)
     ledger.rereads += reading.reread
     ledger.files[ledger.name_of(path)] = [reading.signature, reading.reader.fingerprint, reading.file.damaged]

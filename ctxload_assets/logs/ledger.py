@@ -1,9 +1,9 @@
 """What has been read: each stored block of lines, and the files as they were when last seen."""
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -50,18 +50,47 @@ class Ledger:
     files: dict[str, list[Any]] = field(default_factory=dict)
     # Grows when stored lines are read again under other settings.
     rereads: int = 0
+    # Load balancers write hundreds of files a day, so no new block may be held against all stored ones.
+    _by_day: dict[int, set[str]] = field(default_factory=lambda: defaultdict(set))
+    _by_reader: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    _unusual: set[str] = field(default_factory=set)
 
     @classmethod
     def load(cls, store: Store) -> "Ledger":
         saved = store.read("ledger") or {"blocks": []}
-        return cls(store, **saved | {"blocks": {block["id"]: Block(**block) for block in saved["blocks"]}})
+        ledger = cls(store, **saved | {"blocks": {}})
+        for block in saved["blocks"]:
+            ledger.add(Block(**block))
+        return ledger
 
     def save(self) -> None:
-        blocks = [asdict(block) for block in self.blocks.values()]
+        blocks = [vars(block) for block in self.blocks.values()]
         self.store.write(
             "ledger",
             {"blocks": blocks, "digests": self.digests, "files": self.files, "rereads": self.rereads},
         )
+
+    def _indexes(self, block: Block) -> list[set[str]]:
+        unusual = [self._unusual] if block.open_end or not block.days else []
+        return [
+            *(self._by_day[first // DAY_MS] for first, *_ in block.days),
+            self._by_reader[block.reader],
+            *unusual,
+        ]
+
+    def add(self, block: Block) -> None:
+        self.blocks[block.id] = block
+        for index in self._indexes(block):
+            index.add(block.id)
+
+    def remove(self, block_id: str) -> None:
+        for index in self._indexes(self.blocks.pop(block_id)):
+            index.discard(block_id)
+
+    def beyond_times(self, reader: str) -> list[Block]:
+        """The blocks that times may not find: without requests, cut short, or read under other settings."""
+        others = (ids for its, ids in self._by_reader.items() if its != reader)
+        return [self.blocks[block_id] for block_id in sorted(self._unusual.union(*others))]
 
     def name_of(self, file: Path) -> str:
         """Files inside the project are named relative to it, so that it can move."""
@@ -96,11 +125,19 @@ class Ledger:
 
     def between(self, start: int, end: int) -> list[Block]:
         """The blocks with requests in this span, in the order that their lines were logged."""
-        found = [block for block in self.blocks.values() if block.overlaps(start, end)]
+        ids = {
+            block_id
+            for day in range(start // DAY_MS, end // DAY_MS + 1)
+            for block_id in self._by_day.get(day, ())
+        }
+        found = [block for block_id in sorted(ids) if (block := self.blocks[block_id]).overlaps(start, end)]
         return sorted(found, key=lambda block: (block.days[0][0], block.offset, block.days, block.lines))
 
     def reasons(self) -> Counter[str]:
-        return sum((Counter(block.reasons) for block in self.blocks.values()), Counter())
+        counts: Counter[str] = Counter()
+        for block in self.blocks.values():
+            counts.update(block.reasons)
+        return counts
 
     def weeks(self, zone: str) -> tuple[list[date], int]:
         """The weeks that have requests, and the number of stray requests that lie far from all others."""

@@ -15,6 +15,7 @@ from ctxload_assets.logs.formats.names import without_port
 from ctxload_assets.logs.urls import clean_targets
 from ctxload_assets.settings import LogSource
 from ctxload_assets.store.files import fingerprint
+from ctxload_assets.tabular import numbers
 from ctxload_assets.times import parse_times
 
 NOT_HTTP, BY_AGENT = "no HTTP request", "agent rule"
@@ -61,7 +62,7 @@ class Reader:
         """
         lines = lines_of(block)
         too_long = lines["line"].str.len_bytes() > MAX_LINE_BYTES
-        fields = format.split(lines.select(pl.when(~too_long).then(LINE).otherwise(pl.lit(""))), before)
+        fields = format.split(lines["line"].set(too_long, "").to_frame() if too_long.any() else lines, before)
         raw = fields.rows
         timing = self._timing(fields)
         targets = _targets(raw)
@@ -75,7 +76,7 @@ class Reader:
             "line too long": pl.lit(too_long),
             "header or comment": flag("header") | LINE.str.starts_with("#"),
             "server message": flag("message"),
-            "blank line": pl.col("time").is_null() & LINE.str.contains(r'^[\s,;|"]*$'),
+            "blank line": pl.when(pl.col("time").is_null()).then(LINE).str.contains(r'^[\s,;|"]*$'),
             "does not fit the format": pl.lit(raw["time"]).is_null(),
             "unreadable time": pl.col("time").is_null(),
             "time out of range": ~pl.col("time").is_between(EARLIEST_MS, LATEST_MS),
@@ -90,7 +91,7 @@ class Reader:
             line=self._hash(LINE),
             reason=pl.coalesce(pl.when(test).then(pl.lit(name, REASON)) for name, test in reasons.items()),
             status=pl.when(status.is_between(100, 599)).then(status).cast(pl.UInt16),
-            monitor=agent.str.contains_any(list(_MONITORS)).fill_null(False),
+            monitor=agent.str.contains("|".join(_MONITORS)).fill_null(False),
         )
         rows = rows.with_columns(time=pl.when(pl.col("reason").is_null()).then("time"))
         return rows, _few_addresses(address.filter(rows["reason"].is_null() & clients["anonymous"].is_null()))
@@ -115,8 +116,10 @@ class Reader:
         if "end" in raw.columns:
             took = pl.lit(moments("end")) - time
         elif "duration" in raw.columns and (unit := self.source.duration_unit or fields.duration_unit):
-            number = pl.col("duration").str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-            took = (number * MS_PER_UNIT[unit]).round()
+            number = raw["duration"].cast(pl.Float64, strict=False)
+            if (number.is_null() & raw["duration"].str.contains("[0-9]")).any():
+                number = numbers(raw["duration"])
+            took = (pl.lit(number) * MS_PER_UNIT[unit]).round()
         # An open WebSocket or a long download is no wait before the user's next request.
         took = took.clip(0, 86_400_000).cast(pl.Int32, strict=False).fill_null(0)
         start = time - took if fields.stamped_at_end else time

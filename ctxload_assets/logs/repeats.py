@@ -15,11 +15,16 @@ MIN_RUN = 10
 def line_keys(hashes: pl.Series) -> pl.Series:
     """Tell identical lines apart by adding how many came before."""
     values = hashes.to_numpy()
-    ordered = np.sort(values)
-    if not (ordered[1:] == ordered[:-1]).any():
-        return hashes
-    earlier = hashes.to_frame().select(pl.int_range(pl.len(), dtype=pl.UInt64).over(hashes.name)).to_series()
-    return pl.Series(hashes.name, values + earlier.to_numpy())
+    # A stable sort of all lines would take several times as long as putting only the twins in order.
+    order = np.argsort(values)
+    ordered, place = values[order], np.arange(len(values))
+    again = np.append(False, ordered[1:] == ordered[:-1])
+    twins = np.flatnonzero(again | np.roll(again, -1))
+    rows = order[twins]
+    rows = rows[np.lexsort((rows, ordered[twins]))]
+    keys = values.copy()
+    keys[rows] += (twins - np.maximum.accumulate(np.where(again, 0, place))[twins]).astype(np.uint64)
+    return pl.Series(hashes.name, keys)
 
 
 def repeated(keys: pl.Series, known: Sequence[pl.Series], *, open_end: bool) -> pl.Series:
