@@ -8,7 +8,7 @@ import polars as pl
 
 from ctxload_assets.actions.context import CONFIGURED, read_source, store_sources
 from ctxload_assets.actions.history import import_history
-from ctxload_assets.defs.metadata import columns, preview
+from ctxload_assets.defs.metadata import bars, columns, preview
 from ctxload_assets.defs.project import ProjectResource
 from ctxload_assets.learning.history import History
 
@@ -65,8 +65,15 @@ def forecast(project: ProjectResource) -> dg.MaterializeResult[Any]:
     from ctxload_assets.actions.forecast import STEP_MINUTES, store_forecast
 
     rows = store_forecast(project.open(), History.load(project.open()))
-    day = pl.col("time").dt.convert_time_zone(project.open().zone).dt.date().alias("day")
+    clock = pl.col("time").dt.convert_time_zone(project.open().zone)
+    day, hour = clock.dt.date().alias("day"), clock.dt.hour().alias("hour")
     days = rows.group_by(day, maintain_order=True).agg((pl.sum("requests") * STEP_MINUTES).round())
+    hours = rows.group_by(day, hour, maintain_order=True).agg(pl.sum("requests"))
+    days = days.join(
+        hours.with_columns(bars("requests")).group_by("day").agg(by_hour=pl.col("requests").str.join()),
+        "day",
+        maintain_order="left",
+    )
     return dg.MaterializeResult(metadata={"requests": float(days["requests"].sum()), "by day": preview(days)})
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import dagster as dg
 
 from ctxload_assets.actions.learn import learning
-from ctxload_assets.defs.metadata import columns, preview
+from ctxload_assets.defs.metadata import bars, columns, preview
 from ctxload_assets.defs.project import ProjectResource
 from ctxload_assets.learning.health import days_without_requests, noise_drift
 from ctxload_assets.learning.publish import account, publish
@@ -155,7 +155,7 @@ def learning_assets(partitions: dg.TimeWindowPartitionsDefinition) -> list[dg.As
             snapshot = publish(stages, stages.through(weeks[-1]))
         report(context, {week: results["intensity"] for week, results in snapshot.weeks.items()}, _noise)
         groups = groups_table(snapshot, stages.settings.groups.names).select(
-            "group_id", "name", "sessions", "share"
+            "group_id", "name", "sessions", "share", bars("share").alias("size")
         )
         drifted = noise_drift(snapshot)
         advice = {"since": str(drifted), "advice": "Consider `ctxload learn --recluster`."} if drifted else {}

@@ -17,3 +17,9 @@ def preview(rows: pl.DataFrame) -> dg.TableMetadataValue:
     shown = rows.head(50).with_columns(cs.temporal().cast(pl.String), cs.float().round(4))
     schema = dg.TableSchema([dg.TableColumn(name) for name in shown.columns])
     return dg.MetadataValue.table([dg.TableRecord(row) for row in shown.iter_rows(named=True)], schema)
+
+
+def bars(column: str) -> pl.Expr:
+    """Each value as a block character of its height, which makes a chart inside a table."""
+    height = (7 * pl.col(column) / pl.col(column).max()).fill_nan(0).round().cast(pl.Int8)
+    return height.replace_strict(range(8), [chr(0x2581 + step) for step in range(8)]).alias(column)

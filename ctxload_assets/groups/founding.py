@@ -58,9 +58,12 @@ def first_groups(samples: sparse.csr_array, k: int, outlier_quantile: float) -> 
     centers, squared = min(fits, key=lambda fit: fit[1].min(axis=1) @ weights)
     labels = squared.argmin(axis=1)
     sizes = np.bincount(labels, weights, len(centers))
-    order = [group for group in np.argsort(-sizes, kind="stable") if sizes[group]]
-    radii = [_radius(squared[labels == group, group], weights[labels == group]) for group in order]
-    return centers[order], np.array(radii)
+    used = np.flatnonzero(sizes)
+    radii = np.array([_radius(squared[labels == group, group], weights[labels == group]) for group in used])
+    # A center amid sessions that share nothing has none of them within its radius, and is no group.
+    sizes = ((squared[:, used] <= np.square(radii) + 1e-9) & (labels[:, None] == used)).T @ weights
+    order = [group for group in np.argsort(-sizes, kind="stable") if sizes[group]] or [0]
+    return centers[used][order], radii[order]
 
 
 def _spread_seeds(

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -158,8 +159,11 @@ def _as_if_logs_ended(
         for week in begun
         if redone and week >= redone[0] - WEEK
     }
-    lasts = [snapshot.weeks[week]["requests"].facts["last"] for week in begun if week not in redone]
-    last = max(filter(None, [*lasts, *(week.rows["time"].last() for week in requests.values())]))
+    lasts: list[Any] = [
+        snapshot.weeks[week]["requests"].facts["last"] for week in begun if week not in redone
+    ]
+    lasts += [week.rows["time"].last() for week in requests.values()]
+    last = max(filter(None, lasts))
     model, timeout = snapshot.weeks[begun[0]]["model"], settings.sessions.timeout_ms
     sessions = {week: form_sessions(list(requests.values()), *bounds[week], timeout) for week in redone}
     weeks: dict[date, WeekTables] = {}

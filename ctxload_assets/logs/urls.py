@@ -29,7 +29,7 @@ _REPLACEMENTS = (
     ),
     (rf"(?i)((?:[?&;]|%3f|%26)(?:{_SECRET_NAME})(?:=|%3d))[^&]+", "${1}" + REDACTED),
 )
-_REQUEST_LINE = r"^(?:(?P<method>[A-Z][A-Z_-]{2,19}) +)?(?P<url>.*?)(?: +HTTP/[0-9.]+)? *$"
+_METHOD = "^[A-Z][A-Z_-]{2,19}"
 _ABSOLUTE = r"^(?:(?:[A-Za-z][A-Za-z0-9+.-]*:)?//+(?:[^/?#@]*@)?(?P<host>[^/?#]*))?(?P<rest>[^#]*)"
 _HOST_WITHOUT_SCHEME = r"^((?:[A-Za-z0-9-]+\.)+[A-Za-z]{2,}(?::[0-9]+)?/)"
 
@@ -41,10 +41,15 @@ def clean_targets(logged: pl.DataFrame) -> pl.DataFrame:
         value = pl.col(name) if name in logged.columns else pl.lit(None, pl.String)
         return pl.when(~value.is_in(["", "-", "<no-query-string>"])).then(value)
 
-    line = field("request").str.extract_groups(_REQUEST_LINE)
+    words = field("request").str.splitn(" ", 2)
+    has_method = words.struct[0].str.contains(f"{_METHOD}$") & words.struct[1].is_not_null()
+    target = pl.when(has_method).then(words.struct[1]).otherwise(field("request"))
+    target = target.str.strip_chars(" ").str.replace(" +HTTP/[0-9.]+$", "")
     rows = logged.lazy().select(
-        method=pl.coalesce(field("method").str.to_uppercase(), line.struct["method"], pl.lit("GET")),
-        url=pl.coalesce(field("url"), line.struct["url"]).str.replace(_HOST_WITHOUT_SCHEME, "http://$1"),
+        method=pl.coalesce(
+            field("method").str.to_uppercase(), pl.when(has_method).then(words.struct[0]), pl.lit("GET")
+        ),
+        url=pl.coalesce(field("url"), target).str.replace(_HOST_WITHOUT_SCHEME, "http://$1"),
         query=field("query").str.strip_prefix("?"),
         host=field("host"),
     )
@@ -52,12 +57,15 @@ def clean_targets(logged: pl.DataFrame) -> pl.DataFrame:
     # A table may hold `basket.html` for `/basket.html`. In a request line that is garbage.
     bare = url.str.contains(r"^[\w.~-]+(?:[/?]|$)") & ("url" in logged.columns)
     is_request = (url.str.contains("^(?:/|(?i:https?|wss?)://)") | bare) & pl.col("method").str.contains(
-        "^[A-Z][A-Z_-]{2,19}$"
+        f"{_METHOD}$"
     )
-    parts = url.str.extract_groups(_ABSOLUTE)
+    # Most URLs are a path and a query already, and taking one apart is slow.
+    parts = pl.when(url.str.contains("^(?:[^/]|//)|#")).then(url).str.extract_groups(_ABSOLUTE)
     rows = rows.with_columns(
         host=pl.coalesce(pl.when(~url.str.starts_with("/")).then(parts.struct["host"]), host),
-        rest=pl.when(is_request).then("/" + parts.struct["rest"].str.strip_chars_start("/")),
+        rest=pl.when(is_request).then(
+            "/" + pl.coalesce(parts.struct["rest"], url).str.strip_chars_start("/")
+        ),
     )
     has_own_query = rest.str.contains("?", literal=True) | pl.col("query").is_null()
     url = pl.when(has_own_query).then(rest).otherwise(rest + "?" + pl.col("query"))

@@ -47,6 +47,8 @@ def parse_rules(rules: Sequence[str]) -> Catalog:
 
 
 def with_segments(targets: pl.DataFrame) -> pl.DataFrame:
+    if "shapes" in targets.columns:
+        return targets
     targets = targets.with_columns(segments=segments(PATH))
     return targets.with_columns(shapes=shapes(targets["segments"]))
 

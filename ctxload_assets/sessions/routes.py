@@ -14,9 +14,7 @@ _PEOPLE = r"(?i)/(?:users?|u|profiles?|people|members?|customers?|~)$"
 
 
 def segments(path: pl.Expr) -> pl.Expr:
-    """The path's segments as a list. The last of `MAX_DEPTH` holds all deeper ones."""
-    parts = path.str.strip_prefix("/").str.splitn("/", MAX_DEPTH)
-    return pl.concat_list(parts.struct.unnest()).list.drop_nulls()
+    return path.str.strip_prefix("/").str.split("/")
 
 
 def is_token(text: pl.Expr) -> pl.Expr:
@@ -60,7 +58,7 @@ def infer_templates(paths: pl.DataFrame, min_visitors: int) -> pl.Series:
         pl.col("requests").sum(), pl.col("visitors").explode().unique().head(min_visitors)
     )
     busy = _BUSY_SHARE * int(paths["requests"].sum())
-    depths = range(int(paths["shapes"].list.len().to_numpy().max(initial=1)))
+    depths = range(min(int(paths["shapes"].list.len().to_numpy().max(initial=1)), MAX_DEPTH))
     for depth in depths:
         distinct = distinct.with_columns(name=pl.col("shapes").list.get(depth, null_on_oob=True))
         slugs = _slugs(distinct, min_visitors, busy, at_root=depth == 0)
@@ -70,7 +68,8 @@ def infer_templates(paths: pl.DataFrame, min_visitors: int) -> pl.Series:
             .with_columns(name.alias(f"at_{depth}"), prefix=pl.col("prefix") + "/" + name)
             .drop("slug")
         )
-    template = pl.concat_list(f"at_{depth}" for depth in depths).list.drop_nulls()
+    deeper = pl.col("shapes").list.slice(MAX_DEPTH)
+    template = pl.concat_list(*(f"at_{depth}" for depth in depths), deeper).list.drop_nulls()
     found = distinct.select("shapes", template=template)
     return rows.select("shapes").join(found, "shapes", how="left", maintain_order="left")["template"]
 
