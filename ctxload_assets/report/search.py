@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ctxload_assets.report import charts
-from ctxload_assets.report.overview import amount
+from ctxload_assets.report.charts import amount
 from ctxload_assets.search.hunt.findings import HuntFindings
 from ctxload_assets.search.stress.findings import Mix, StressFindings
 
