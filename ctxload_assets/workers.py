@@ -22,7 +22,7 @@ def workers(cluster: str | None, threads: int) -> Iterator[tuple[Executor, int]]
     try:
         from distributed import Client
     except ImportError:
-        raise InputError("`cluster` needs Dask", hint="Install the extra: pip install '.[dask]'.") from None
+        raise InputError("`cluster` needs Dask", hint="Run: pip install distributed") from None
     try:
         client: Any = Client(cluster, timeout=_CONNECT_S, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError):

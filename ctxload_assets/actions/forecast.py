@@ -37,7 +37,11 @@ def store_forecast(project: Project, history: History) -> pl.DataFrame:
     options, store = project.settings.forecast, Store(project.folder)
     wanted = moments(np.arange(history.now, history.now + DAYS_AHEAD * DAY_MS, MINUTE_MS), project.zone)
     forecast = forecast_intensity(
-        history.intensity, current_facets(project).at, wanted, **options.model_dump()
+        history.intensity,
+        current_facets(project).at,
+        wanted,
+        cluster=project.settings.cluster,
+        **options.model_dump(),
     )
     rows = _rows(forecast.expected)
     with store.writing():

@@ -8,7 +8,6 @@ from ctxload_assets.learning.imported import IMPORTED_FILE, load_steps, stored_s
 from ctxload_assets.settings import Project
 from ctxload_assets.store.files import replacing, write_parquet
 from ctxload_assets.store.store import Store
-from ctxload_assets.tabular import TIME_COLUMNS, read_table
 
 
 def _read(project: Project) -> tuple[pl.Series, pl.Series]:
@@ -16,13 +15,10 @@ def _read(project: Project) -> tuple[pl.Series, pl.Series]:
     if settings.influxdb and settings.history.influxdb:
         times, values = read_series(settings.influxdb, settings.history.influxdb, project.zone)
     elif settings.history.file:
-        table = read_table(project.folder / settings.history.file)
-        time = table.column(*TIME_COLUMNS) or ""
-        loads = [table.numbers(name) for name in table.rows.columns if name != time]
-        times, values = (
-            table.times(time, project.zone),
-            pl.select(pl.sum_horizontal(loads, ignore_nulls=False)).to_series(),
-        )
+        from ctxload_assets.forecast.load_file import read_load
+
+        load = read_load(project.folder / settings.history.file, project.zone).history
+        times, values = load.time, pl.Series(load.measures[0].sum(axis=1))
     else:
         return pl.Series(dtype=pl.Datetime("ms")), pl.Series(dtype=pl.Float64)
     if not values.dtype.is_numeric() or (values < 0).any() or not values.count():

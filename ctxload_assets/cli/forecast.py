@@ -19,7 +19,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
     required=True,
-    help="Folder for forecast.csv and summary.json.",
+    help="Folder for forecast.csv, summary.json and report.html.",
 )
 @click.option(
     "--forecaster", default="default", metavar="NAME", help="default, last-week, prophet or telescope."
@@ -54,6 +54,9 @@ def forecast(
     from ctxload_assets.forecast.forecasters import choose
     from ctxload_assets.forecast.load_file import read_load
     from ctxload_assets.forecast.outlook import Outlook
+    from ctxload_assets.report.charts import amount
+    from ctxload_assets.report.forecast import forecast_overview
+    from ctxload_assets.report.page import REPORT_FILE, write_report
     from ctxload_assets.times import parse_moment, zone_named
 
     method = choose(forecaster, {})
@@ -91,15 +94,12 @@ def forecast(
         out.mkdir(parents=True, exist_ok=True)
         table.with_columns(pl.exclude("time").cast(pl.Float64).round_sig_figs(10)).write_csv(table_path)
         summary_path.write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
+        write_report(out / REPORT_FILE, forecast_overview(load, table.with_columns(wanted), facets, summary))
     except OSError as error:
         raise InputError(f"cannot write there: {error.strerror or error}", place=out) from error
 
     say(f"Forecast {len(table):,} steps, from {times[0]} to {times[-1]}.")
-    say(f"Expected peak: {_rounded(top)} at {summary['expected_peak_time']}.")
-    say(f"Peak to test for, at {100 * confidence:g}% confidence: {_rounded(peak)}.")
+    say(f"Expected peak: {amount(top)} at {summary['expected_peak_time']}.")
+    say(f"Peak to test for, at {100 * confidence:g}% confidence: {amount(peak)}.")
     say_notes(notes)
-    say(f"Wrote {table_path} and {summary_path}.")
-
-
-def _rounded(load: float) -> str:
-    return f"{load:,.0f}" if load >= 100 else f"{load:.3g}"
+    say(f"Wrote {table_path}, {summary_path} and {out / REPORT_FILE}.")

@@ -3,6 +3,7 @@
 import logging
 import warnings
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,9 @@ from ctxload_assets.errors import InputError
 from ctxload_assets.forecast.events import flags_of, numbers_of
 from ctxload_assets.forecast.last_week import without_gaps
 from ctxload_assets.forecast.problem import Floats, Problem
+from ctxload_assets.workers import workers
+
+Build = Callable[[Floats], BaseForecaster]
 
 
 def predict_together(model: BaseForecaster, problem: Problem) -> Floats:
@@ -20,7 +24,7 @@ def predict_together(model: BaseForecaster, problem: Problem) -> Floats:
     return _predict(model, problem, problem.load, pd.DataFrame(facets, _index(problem)) if facets else None)
 
 
-def predict_each(name: str, build: Callable[[Floats], BaseForecaster], problem: Problem) -> Floats:
+def predict_each(name: str, build: Build, problem: Problem, cluster: str | None = None) -> Floats:
     """For any other forecaster: one group at a time, with gaps filled and facets as numbers."""
     flags = [
         on * 1.0
@@ -31,23 +35,28 @@ def predict_each(name: str, build: Callable[[Floats], BaseForecaster], problem: 
     # Prophet divides by a regressor's spread, so one that was constant makes it explode.
     varying = [column for column in (*flags, *numbers_of(problem)) if np.ptp(column[: problem.past])]
     regressors = pd.DataFrame({f"facet_{at}": column for at, column in enumerate(varying)}, _index(problem))
-    future = np.zeros((problem.horizon, problem.load.shape[1]))
+    # The other groups' load stays behind, since each task may travel to another machine.
+    one = partial(_predict_group, name, build, problem.summed(), regressors if varying else None)
+    with workers(cluster, 1) as (pool, _):
+        return np.column_stack(list(pool.map(one, without_gaps(problem).T)))
+
+
+def _predict_group(
+    name: str, build: Build, problem: Problem, regressors: pd.DataFrame | None, load: Floats
+) -> Floats:
+    if not np.ptp(load):
+        return np.full(problem.horizon, load[0])
     logging.getLogger("cmdstanpy").disabled = True
-    for group, load in enumerate(without_gaps(problem).T):
-        if not np.ptp(load):
-            future[:, group] = load[0]
-            continue
-        model = build(load)
-        try:
-            with warnings.catch_warnings(record=True):
-                values = _predict(model, problem, load[:, None], regressors if varying else None)
-            if not np.isfinite(values).all():
-                raise ValueError("its forecast is not a number")
-        except Exception as error:
-            cause = f"forecaster {name!r} failed on this history: {str(error).strip().rstrip('.')}"
-            raise InputError(cause, hint="The forecaster 'default' takes any history.") from error
-        future[:, group] = np.maximum(values[:, 0], 0)
-    return future
+    model = build(load)
+    try:
+        with warnings.catch_warnings(record=True):
+            values = _predict(model, problem, load[:, None], regressors)
+        if not np.isfinite(values).all():
+            raise ValueError("its forecast is not a number")
+    except Exception as error:
+        cause = f"forecaster {name!r} failed on this history: {str(error).strip().rstrip('.')}"
+        raise InputError(cause, hint="The forecaster 'default' takes any history.") from error
+    return np.maximum(values[:, 0], 0)
 
 
 def _index(problem: Problem) -> pd.DatetimeIndex:

@@ -31,22 +31,22 @@ def _default(problem: Problem) -> Floats:
     return predict_together(ContextForecaster(), problem)
 
 
-def _prophet(problem: Problem) -> Floats:
+def _prophet(problem: Problem, cluster: str | None = None) -> Floats:
     from sktime.forecasting.fbprophet import Prophet
 
     from ctxload_assets.forecast.adapter import predict_each
 
-    return predict_each("prophet", lambda _: Prophet(uncertainty_samples=0), problem)
+    return predict_each("prophet", lambda _: Prophet(uncertainty_samples=0), problem, cluster)
 
 
-def _telescope(problem: Problem) -> Floats:
+def _telescope(problem: Problem, cluster: str | None = None) -> Floats:
     from ctxload_assets.forecast.adapter import predict_each
     from ctxload_assets.forecast.telescope import telescope
 
-    return predict_each("telescope", telescope, problem)
+    return predict_each("telescope", telescope, problem, cluster)
 
 
-def _custom(name: str, spec: str) -> Method:
+def _custom(name: str, spec: str, cluster: str | None) -> Method:
     from sktime.forecasting.base import BaseForecaster
     from sktime.registry import craft
 
@@ -60,7 +60,7 @@ def _custom(name: str, spec: str) -> Method:
         raise InputError(f"cannot build forecaster {name!r} from {spec!r}: {reason}", hint=hint) from error
     if not isinstance(model, BaseForecaster):
         raise InputError(f"forecaster {name!r} is {spec!r}, which does not forecast", hint=hint)
-    return Method(partial(predict_each, name, lambda _: model.clone()))
+    return Method(partial(predict_each, name, lambda _: model.clone(), cluster=cluster))
 
 
 LAST_WEEK = Method(repeat_last_week, FINE_STEP, least_steps=1, uses_facets=False)
@@ -72,17 +72,22 @@ BUILT_IN = {
 }
 
 
-def choose(name: str, custom: Mapping[str, str]) -> Method:
-    """The forecaster of that name. `custom` maps further names to sktime specifications."""
+def choose(name: str, custom: Mapping[str, str], cluster: str | None = None) -> Method:
+    """The forecaster of that name. `custom` maps further names to sktime specifications.
+
+    Those that fit a model for each group spread the groups over the `cluster`.
+    """
     if name == "perfect":
         raise InputError(
             "the forecaster 'perfect' replays a project's stored traffic, so it cannot be used here",
             hint="Use it with `ctxload tailor --as-of`.",
         )
     if name == "prophet" and find_spec("prophet") is None:
-        raise InputError("Prophet is not installed", hint="Run: pip install 'ctxload[prophet]'")
+        raise InputError("Prophet is not installed", hint="Run: pip install prophet")
+    if name in ("prophet", "telescope"):
+        return Method(partial(_prophet if name == "prophet" else _telescope, cluster=cluster))
     if name in BUILT_IN:
         return BUILT_IN[name]
     if name in custom:
-        return _custom(name, custom[name])
+        return _custom(name, custom[name], cluster)
     raise InputError(f"unknown forecaster {name!r}", hint=suggest(name, [*BUILT_IN, "perfect", *custom]))

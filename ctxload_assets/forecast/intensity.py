@@ -46,6 +46,7 @@ def forecast_intensity(
     forecaster: str = "default",
     custom: Mapping[str, str] = {},
     total_only: bool = False,
+    cluster: str | None = None,
 ) -> IntensityForecast:
     """Forecast the `wanted` minutes, which ascend and lie after the history.
 
@@ -53,7 +54,7 @@ def forecast_intensity(
     to sktime specifications. With `total_only`, the groups keep their shares of the latest week.
     """
     counted = History(history.time, MINUTE, tuple(history.of(measure) for measure in _ORDER))
-    outlook = Outlook(counted, facets_at, wanted, choose(forecaster, custom), total_only=total_only)
+    outlook = Outlook(counted, facets_at, wanted, choose(forecaster, custom, cluster), total_only=total_only)
     requests, users, arrivals = (measure.astype(np.float32, copy=False) for measure in outlook.expected)
     return IntensityForecast(
         Intensity(wanted, history.groups, users, arrivals, requests), outlook.notes, outlook

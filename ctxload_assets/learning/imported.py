@@ -15,7 +15,7 @@ _LEAST_OVERLAP_MINUTES = 1440
 def load_steps(times: pl.Series, values: pl.Series) -> pl.DataFrame:
     """Rows of `start, end, load`. Each value counts the requests in the usual step from its time."""
     rows = pl.DataFrame({"start": times.dt.epoch("ms"), "load": values.cast(pl.Float64)}).drop_nulls()
-    rows = rows.group_by("start").sum().sort("start")
+    rows = rows.group_by("start").mean().sort("start")
     step = rows["start"].diff().drop_nulls().mode().sort().append(pl.Series([3_600_000]))[0]
     # A day on which the clocks go back is an hour longer than the others.
     gap = pl.col("start").shift(-1) - pl.col("start")

@@ -34,7 +34,7 @@ def _objects(pattern: str) -> list[Any]:
         import s3fs
         from botocore.exceptions import BotoCoreError, ClientError
     except ImportError:
-        raise InputError("logs in S3 need s3fs", hint="Install the extra: pip install '.[s3]'.") from None
+        raise InputError("logs in S3 need s3fs", hint="Run: pip install s3fs") from None
     from upath import UPath
 
     storage = s3fs.S3FileSystem()

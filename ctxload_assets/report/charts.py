@@ -7,9 +7,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ctxload_assets.context.facets import Facets
+from ctxload_assets.times import moments
+
 Figure = dict[str, Any]
 BLUE, ORANGE, RED, GREY = "#2563eb", "#ea8a0c", "#dc2626", "#94a3b8"
 MAX_POINTS = 2500
+# A facet that holds for more of the time than this is a season or the weather, and shading it would hide the rest.
+_EVENT_SHARE = 0.15
+
+
+def amount(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
 def label(text: str) -> str:
@@ -61,6 +70,18 @@ def thinned(rows: pl.DataFrame) -> pl.DataFrame:
     )
     gaps = kept.filter(pl.col("bucket").diff(-1) < -1).select(pl.col("bucket") + 1, "time")
     return pl.concat([kept, gaps], how="diagonal").sort("bucket").drop("bucket")
+
+
+def events_between(facets: Facets, start: int, end: int, zone: str) -> pl.DataFrame:
+    """The rare facets' occurrences as `name, start, end`, for shading."""
+    rows = facets.rows.filter(
+        (pl.col("kind") == "string") | ((pl.col("kind") == "boolean") & (pl.col("number") > 0))
+    )
+    rows = rows.filter(pl.col("end") > start, pl.col("start") < end).with_columns(
+        pl.col("start", "end").clip(start, end)
+    )
+    rows = rows.filter((pl.col("end") - pl.col("start")).sum().over("facet") < _EVENT_SHARE * (end - start))
+    return rows.select(name="facet", start=moments(rows["start"], zone), end=moments(rows["end"], zone))
 
 
 def timeline(

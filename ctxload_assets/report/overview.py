@@ -5,22 +5,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ctxload_assets.context.facets import Facets
 from ctxload_assets.execute.verdict import unsent_share
 from ctxload_assets.report import charts
+from ctxload_assets.report.charts import amount, events_between
 from ctxload_assets.tailor.plan import GroupPlan, Plan
 from ctxload_assets.tailor.simulate import count_planned
 from ctxload_assets.tailor.tailoring import Tailored
-from ctxload_assets.times import DAY_MS, Duration, from_ms, moments
+from ctxload_assets.times import DAY_MS, Duration, from_ms
 
 OVERVIEW_FILE = "overview.json"
 _SHOWN_GROUPS, _SHOWN_ENDPOINTS, _SHOWN_DAYS = 9, 15, 182
-# A facet that holds for more of the time than this is a season or the weather, and shading it would hide the rest.
-_EVENT_SHARE = 0.15
-
-
-def amount(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
 def overview_of(tailored: Tailored) -> dict[str, Any]:
@@ -53,18 +47,6 @@ def overview_of(tailored: Tailored) -> dict[str, Any]:
             _flows(plan, planned),
         ],
     }
-
-
-def events_between(facets: Facets, start: int, end: int, zone: str) -> pl.DataFrame:
-    """The rare facets' occurrences as `name, start, end`, for shading."""
-    rows = facets.rows.filter(
-        (pl.col("kind") == "string") | ((pl.col("kind") == "boolean") & (pl.col("number") > 0))
-    )
-    rows = rows.filter(pl.col("end") > start, pl.col("start") < end).with_columns(
-        pl.col("start", "end").clip(start, end)
-    )
-    rows = rows.filter((pl.col("end") - pl.col("start")).sum().over("facet") < _EVENT_SHARE * (end - start))
-    return rows.select(name="facet", start=moments(rows["start"], zone), end=moments(rows["end"], zone))
 
 
 def _timelines(tailored: Tailored) -> list[dict[str, Any]]:

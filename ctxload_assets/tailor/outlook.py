@@ -116,9 +116,10 @@ def _expected(
     for clause in scenario.timeframe:
         for name in clause.facets_used(what_if.scope):
             require_seen(what_if.scope, name)
-    options, wanted = history.project.settings.forecast, moments(future, history.zone)
+    settings, wanted = history.project.settings, moments(future, history.zone)
+    options = settings.forecast.model_dump(exclude={"forecaster"})
     forecast = forecast_intensity(
-        known, what_if.at, wanted, forecaster=forecaster, custom=options.custom, total_only=options.total_only
+        known, what_if.at, wanted, forecaster=forecaster, cluster=settings.cluster, **options
     )
     both = (np.concatenate([past.of(measure), forecast.expected.of(measure)]) for measure in MEASURES)
     load = Intensity(pl.concat([past.time, wanted]), past.groups, *both)

@@ -6,8 +6,12 @@ import pytest
 from distributed import Client
 
 from ctxload_assets.actions.learn import learn
+from ctxload_assets.context.facets import Facets
+from ctxload_assets.forecast.intensity import forecast_intensity
+from ctxload_assets.learning.history import History
 from ctxload_assets.serving import free_port
 from ctxload_assets.settings import Project
+from ctxload_assets.times import moments
 from ctxload_tests.support import (
     answers,
     at,
@@ -59,6 +63,14 @@ def test_a_dask_cluster_gives_the_same_tables_also_when_a_worker_is_killed(tmp_p
         doomed.kill()
         assert not learning.done()
         learning.result(timeout=120)
+        history = History.load(project)
+        wanted = moments([history.now, history.now + 3_600_000], "UTC")
+        naive = {"forecaster": "naive", "custom": {"naive": "NaiveForecaster(sp=24, strategy='mean')"}}
+        there, here = (
+            forecast_intensity(history.intensity, Facets().at, wanted, cluster=where, **naive)
+            for where in (address, None)
+        )
+    assert there.expected.requests.tolist() == here.expected.requests.tolist()
     assert tables(project) == tables(learned_project(tmp_path / "local", FILES))
 
 
