@@ -182,8 +182,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--drivers", nargs="+", default=list(MINIMAL), choices=list(MINIMAL))
     parser.add_argument("--length", type=int, default=6, help="requests per session; the demo has about 6")
-    parser.add_argument("--seconds", type=float, default=5, help="the steady stretch of each run")
-    parser.add_argument("--rounds", type=int, default=3, help="pairs of runs; medians are shown")
+    parser.add_argument("--seconds", type=float, default=4, help="the steady stretch of each run")
+    parser.add_argument("--rounds", type=int, default=5, help="pairs of runs; medians are shown")
     options = parser.parse_args()
     print(
         f"Requests per CPU-second, with {options.length} requests per session. The target is {TARGET_RATIO}."

@@ -41,7 +41,7 @@ from locust.runners import MasterRunner
 PLAN = json.loads(Path(os.environ.get("CTXLOAD_PLAN") or Path(__file__).with_name("plan.json")).read_bytes())
 REQUESTS, EDGES, END_S, CLOSED = PLAN["requests"], PLAN["edges_s"], PLAN["end_s"], PLAN["model"] == "closed"
 TRACE, TIMEOUT_S = bool(os.environ.get("CTXLOAD_TRACE")), float(os.environ.get("CTXLOAD_TIMEOUT_S") or 30)
-MAX_SESSIONS = 50_000
+MAX_SESSIONS, GRAIN_S = 50_000, 0.005
 EVENTS: Any = locust.events
 ENCODE: dict[str, Callable[[str], str]] = {
     "raw": str,
@@ -230,8 +230,9 @@ class Replay(locust.User):
 
     def reach(self, due: float) -> bool:
         """Waits until `due`. False if the test is over by then."""
-        if (wait := min(due, END_S) - self.now()) > 0:
-            gevent.sleep(wait)
+        if (until := min(due, END_S)) > self.now():
+            # Waking the process is costly, so all that is due within a few milliseconds wakes together.
+            gevent.sleep(math.ceil(until / GRAIN_S) * GRAIN_S - self.now())
         return bool(max(due, self.now()) < END_S)
 
     def my_users(self, group: dict[str, Any]) -> int:
