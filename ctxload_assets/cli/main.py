@@ -74,10 +74,10 @@ def _explained(error: Exception) -> tuple[str, Exit]:
     if isinstance(error, _WRONG_PATH):
         return f"{error.filename2 or error.filename}: {error.strerror}.", Exit.BAD_INPUT
     if getattr(error, "errno", None) == errno.ENOSPC or any(
-        words in str(error) for words in ("No space left", "disk is full")
+        words in str(error) for words in ("No space left", "disk is full", "disk I/O error")
     ):
         return (
-            "the disk is full. Nothing learned is lost: free some space and run the command again.",
+            "the disk is full or failing. Nothing learned is lost: free some space and run the command again.",
             Exit.FAULT,
         )
     if isinstance(error, OSError):

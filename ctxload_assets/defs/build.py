@@ -21,7 +21,6 @@ from ctxload_assets.store.files import fingerprint
 from ctxload_assets.store.store import Store
 
 WEEKLY_JOB = "weekly_learning"
-_UNFINISHED = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
 
 
 def build_definitions(folder: str | Path) -> dg.Definitions:
@@ -65,9 +64,7 @@ def build_definitions(folder: str | Path) -> dg.Definitions:
     @dg.sensor(
         job=weekly_learning, minimum_interval_seconds=300, default_status=dg.DefaultSensorStatus.RUNNING
     )
-    def new_log_files(
-        context: dg.SensorEvaluationContext, project: ProjectResource
-    ) -> dg.RunRequest | dg.SkipReason:
+    def new_log_files(project: ProjectResource) -> dg.RunRequest | dg.SkipReason:
         """Learn when a log file appears or is rotated. One that only grows waits for that, or for the schedule."""
         try:
             ledger = Ledger.load(Store(folder))
@@ -78,10 +75,8 @@ def build_definitions(folder: str | Path) -> dg.Definitions:
             return dg.SkipReason(str(error))
         inodes = {path: seen[0][-1] for path, seen in ledger.files.items() if seen[0]}
         new = {path: now[-1] for path, now in pending.items() if now and inodes.get(path) != now[-1]}
-        if not new or context.instance.get_runs(
-            dg.RunsFilter(job_name=WEEKLY_JOB, statuses=_UNFINISHED), limit=1
-        ):
-            return dg.SkipReason("Learning is under way." if new else "No new log files.")
+        if not new:
+            return dg.SkipReason("No new log files.")
         keys = [key for asset in learned for key in asset.keys]
         return dg.RunRequest(fingerprint(new, len(ledger.digests)), tags=open_weeks(), asset_selection=keys)
 

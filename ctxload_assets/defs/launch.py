@@ -1,5 +1,6 @@
 """Execute the jobs in this process, recorded in the project's own Dagster instance so that the UI shows them."""
 
+import re
 import warnings
 from collections.abc import Mapping, Sequence
 from datetime import date
@@ -10,6 +11,7 @@ import dagster as dg
 
 from ctxload_assets.defs.build import WEEKLY_JOB, build_definitions
 from ctxload_assets.defs.project import range_tags
+from ctxload_assets.errors import InputError
 from ctxload_assets.settings import SETTINGS_FILE
 from ctxload_assets.store.files import replacing
 from ctxload_assets.store.store import Store
@@ -26,6 +28,13 @@ def dagster_home(folder: Path) -> Path:
     """Made under the write lock, since two processes that set up one instance at once corrupt it."""
     store = Store(folder)
     home = store.root / "dagster"
+    # Dagster puts the path into a database URL and a glob as it stands, and would miss its own settings.
+    if re.search(r"[?*\[]|%[0-9a-fA-F]{2}", str(home)):
+        raise InputError(
+            "Dagster cannot keep its runs under a path with ?, *, [ or a %-escape",
+            place=folder,
+            hint="Rename the folder.",
+        )
     if not home.exists():
         with store.writing():
             if not home.exists():

@@ -10,7 +10,11 @@ UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 # A position with fewer distinct names holds routes, and one with more than `_CATALOG` holds things.
 _MANY, _CATALOG = 20, 60
 _BUSY_SHARE = 0.001
-_PEOPLE = r"(?i)/(?:users?|u|profiles?|people|members?|customers?|~)$"
+# What follows one of these names belongs to one person, unless many visitors use it.
+_PERSONAL = (
+    r"(?i)/(?:users?|u|profiles?|people|members?|customers?|~|tokens?|sessions?|keys?|invites?|verify|confirm"
+    r"|activate|unsubscribe|[^/]*reset[^/]*)$"
+)
 
 
 def segments(path: pl.Expr) -> pl.Expr:
@@ -24,7 +28,8 @@ def is_token(text: pl.Expr) -> pl.Expr:
     mixed = (changes >= 7) | (
         (changes >= 3) & bare.str.contains("[0-9]") & bare.str.contains("[0-9A-Za-z]{10}")
     )
-    return mixed | bare.str.contains(f"{UUID}|[0-9a-f]{{16}}|[0-9A-F]{{16}}|[0-9A-Za-z]{{32}}")
+    numbered = (changes >= 1) & bare.str.contains("[0-9]{2}") & bare.str.contains("[0-9A-Za-z]{12}")
+    return mixed | numbered | bare.str.contains(f"{UUID}|[0-9a-f]{{16}}|[0-9A-F]{{16}}|[0-9A-Za-z]{{32}}")
 
 
 def shape(segment: pl.Expr) -> pl.Expr:
@@ -94,5 +99,5 @@ def _slugs(rows: pl.DataFrame, min_visitors: int, busy: float, *, at_root: bool)
     plainer = name.str.contains("^[A-Za-z]+$") & (pl.col("plain_share") < 0.5)
     route = regular & (plainer | (~wordy & (siblings <= _CATALOG)))
     slug = (siblings >= _MANY) & (wordy if at_root else ~route)
-    person = ~shared & (pl.col("prefix").str.contains(_PEOPLE) | name.str.contains("^[~@]"))
+    person = ~shared & (pl.col("prefix").str.contains(_PERSONAL) | name.str.contains("^[~@]"))
     return names.join(crowd, "prefix").filter(slug | person).select("prefix", "name", slug=pl.lit(True))

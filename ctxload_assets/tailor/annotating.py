@@ -21,6 +21,7 @@ from ctxload_assets.tailor.plan import (
     Requests,
     Template,
     Value,
+    whole_escapes,
 )
 from ctxload_assets.tailor.templates import Templates, compact, variables
 from ctxload_assets.times import Duration
@@ -96,8 +97,13 @@ def _with_start(plan: Plan, annotations: Annotations, templates: Templates) -> P
             endpoints.append(name)
         query = templates.form(annotations.all.query | step.query)
         joint = "" if not query else "&" if "?" in url else "?"
-        template = compact([*templates.text(url, "url", safe=URL_MARKS), joint, *query])
-        row = {"method": method, "url": quote(url, URL_MARKS), "template": template, "recipe": recipe}
+        template = compact([*templates.text(whole_escapes(url), "url", safe=URL_MARKS), joint, *query])
+        row = {
+            "method": method,
+            "url": quote(whole_escapes(url), URL_MARKS),
+            "template": template,
+            "recipe": recipe,
+        }
         for column, value in (
             row | {"endpoint": endpoints.index(name), "host": None, "usual": [], "sent": True}
         ).items():

@@ -1,5 +1,6 @@
 """The plan: everything that a test sends and when, as data that drivers and the simulator only replay."""
 
+import re
 from pathlib import Path
 from typing import Literal
 
@@ -12,6 +13,11 @@ PLAN_FILE = "plan.json"
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 # What a plan's URLs may hold besides letters and digits. All else is percent-encoded.
 URL_MARKS = "%/:?&=@!$'()*+,;"
+
+
+def whole_escapes(url: str) -> str:
+    """Encode each % that starts no escape."""
+    return re.sub("%(?![0-9a-fA-F]{2})", "%25", url)
 
 
 class _Frozen(BaseModel):

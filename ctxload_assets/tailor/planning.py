@@ -1,6 +1,5 @@
 """A workload and behavior models in, a plan out."""
 
-import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from urllib.parse import quote
@@ -13,7 +12,15 @@ from ctxload_assets.groups.behavior import Behavior
 from ctxload_assets.scenario.adjustments import Workload
 from ctxload_assets.scenario.model import TestOptions
 from ctxload_assets.tailor.arrivals import Floats, Starts, arrival_rates, close_enough, schedule
-from ctxload_assets.tailor.plan import SAFE_METHODS, URL_MARKS, GroupPlan, Plan, Recipe, Requests
+from ctxload_assets.tailor.plan import (
+    SAFE_METHODS,
+    URL_MARKS,
+    GroupPlan,
+    Plan,
+    Recipe,
+    Requests,
+    whole_escapes,
+)
 from ctxload_assets.tailor.sampler import Ints, Pool, balanced, sample
 
 MAX_REQUESTS = 2_000_000_000
@@ -148,7 +155,7 @@ def _requests(urls: pl.DataFrame, used: Ints) -> tuple[Requests, Ints]:
     sent = table["method"].is_in(SAFE_METHODS) & table["host"].is_null()
     return Requests(
         method=table["method"].to_list(),
-        url=[quote(re.sub("%(?![0-9a-fA-F]{2})", "%25", url), URL_MARKS) for url in table["url"]],
+        url=[quote(whole_escapes(url), URL_MARKS) for url in table["url"]],
         template=[None] * len(table),
         recipe=[0] * len(table),
         endpoint=table["endpoint"].to_list(),

@@ -1,6 +1,7 @@
 """Every request of a plan, without sending any."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from itertools import pairwise
 from pathlib import Path
 
@@ -108,7 +109,9 @@ def iso_times(times: pl.Series) -> pl.Series:
 
 def write_simulation(plan: Plan, path: Path) -> int:
     written = 0
-    with replacing(path) as draft, draft.open("wb") as file:
+    # A pipe or a device is written to, since renaming a file over it would destroy it.
+    is_file = path.is_file() or not path.exists()
+    with replacing(path.resolve()) if is_file else nullcontext(path) as draft, draft.open("wb") as file:
         for number, rows in enumerate(simulated(plan)):
             rows.with_columns(iso_times(rows["time"])).write_csv(file, include_header=number == 0)
             written += len(rows)

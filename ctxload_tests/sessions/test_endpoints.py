@@ -26,6 +26,8 @@ def names(rows, catalog=EMPTY_CATALOG, rules=(), **settings):
         (f"/orders/{uuid.UUID(int=7**40)}", "/orders/{id}"),
         ("/blob/9f86d081884c7d659a2feaa0c55ad015", "/blob/{id}"),
         ("/s/aZ3kP9xQ2mL7", "/s/{id}"),
+        ("/s/SECRETTOKEN123", "/s/{id}"),
+        ("/oauth2callback", "/oauth2callback"),
         ("/day/2025-03-03/", "/day/{id}/"),
         ("/api/v2/getUserAccountByEmail", "/api/v2/getUserAccountByEmail"),
         ("/oauth2/sign-in", "/oauth2/sign-in"),
