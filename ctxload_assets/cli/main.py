@@ -1,6 +1,7 @@
 """The `ctxload` command: its subcommands, and the way from errors to exit statuses."""
 
 import errno
+import gc
 import os
 import sys
 from importlib.metadata import version
@@ -90,4 +91,9 @@ def _explained(error: Exception) -> tuple[str, Exit]:
 
 
 def main() -> None:
-    sys.exit(execute(sys.argv[1:]))
+    # The libraries make millions of objects that live to the end. Searching them for cycles, during the
+    # imports and again at exit, would take about a second.
+    gc.set_threshold(100_000)
+    status = execute(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

@@ -6,6 +6,7 @@ a second. A row with the request -1 has, as its `second`, the epoch time at whic
 k6 scripts cannot write files, so there the command sends the console to that file.
 """
 
+import os
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,7 +16,11 @@ from ctxload_assets.tailor.plan import PLAN_FILE
 
 # `second` is when the request was sent, and `late_ms` how long after it was due. Status 0 is no answer.
 RESULT_COLUMNS = ("second", "session", "group", "request", "status", "latency_ms", "late_ms", "ok")
-REQUEST_TIMEOUT_S = 30
+
+
+def request_timeout_s() -> float:
+    """As the drivers' scripts read it."""
+    return float(os.environ.get("CTXLOAD_TIMEOUT_S") or 30)
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from urllib.parse import urlsplit
 
 import polars as pl
 
-from ctxload_assets.drivers.base import REQUEST_TIMEOUT_S, Launch
+from ctxload_assets.drivers.base import Launch, request_timeout_s
 from ctxload_assets.drivers.catalog import DRIVERS
 from ctxload_assets.errors import CtxloadError, InputError, suggest
 from ctxload_assets.execute.measurements import Measurements
@@ -183,7 +183,7 @@ def run_plan(plan: Plan, setup: Setup, folder: Path) -> Run:
 
 def _follow(process: Any, measurements: Measurements, stop: threading.Event, log: Path) -> Ending:
     plan, shown = measurements.plan, -measurements.plan.warm_up_s
-    deadline = time.time() + plan.warm_up_s + plan.end_s + 3 * REQUEST_TIMEOUT_S + _START_UP_S
+    deadline = time.time() + plan.warm_up_s + plan.end_s + 3 * request_timeout_s() + _START_UP_S
     with progress(f"Running {plan.name}", plan.warm_up_s + plan.end_s) as advance:
         for tick in count():
             ended, stopped = process.poll() is not None, stop.wait(0.1)

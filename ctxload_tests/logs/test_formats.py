@@ -160,6 +160,27 @@ def test_random_bytes_alone_are_refused_or_rejected(block):
             assert "no header row" in str(error)
 
 
+@pytest.mark.parametrize("name", ["combined", "vhost"])
+def test_the_quick_cut_of_common_lines_agrees_with_their_expression(name):
+    rng, lines = random.Random(0), []
+    for request in random_requests(0, 3000):
+        text = WRITERS[rng.choice(["combined", "common", "vhost"])][2](request).replace(
+            " 0.1 x", rng.choice(["", ' "1.1.1.1"', " 1"])
+        )
+        cut = rng.randrange(len(text))
+        lines.append(
+            text[:cut]
+            + rng.choice(["", "", '"', " ", "\\", "]", "é"])
+            + text[cut + rng.choice([0, 0, 1, 30]) :]
+        )
+    quick, slow = (
+        format.split(pl.DataFrame({"line": lines}), "").rows
+        for format in (FORMATS[name], FORMATS[name].pattern)
+    )
+    assert quick.equals(slow)
+    assert quick["time"].count() > 500
+
+
 def test_lines_that_are_no_requests_get_their_reason():
     good = line(at()).encode()
     lines = {

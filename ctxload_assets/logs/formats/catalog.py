@@ -6,15 +6,16 @@ from ctxload_assets.errors import InputError, suggest
 from ctxload_assets.logs.formats.base import FIELDS, Format
 from ctxload_assets.logs.formats.delimited import Csv, W3c
 from ctxload_assets.logs.formats.json_lines import CADDY, TRAEFIK, JsonLines
+from ctxload_assets.logs.formats.ncsa import Ncsa
 from ctxload_assets.logs.formats.patterns import ALB, ELB, HAPROXY
-from ctxload_assets.logs.formats.templates import NCSA, VHOST, compile_template, is_template
+from ctxload_assets.logs.formats.templates import compile_template, is_template
 from ctxload_assets.settings import LogSource
 
 AUTO = "auto"
 # Recognition takes the first of the formats that read the most lines.
 FORMATS: dict[str, Format] = {
-    "combined": NCSA,
-    "vhost": VHOST,
+    "combined": Ncsa(),
+    "vhost": Ncsa(with_host=True),
     "alb": ALB,
     "elb": ELB,
     "haproxy": HAPROXY,

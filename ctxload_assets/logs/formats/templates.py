@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ctxload_assets.errors import InputError
 from ctxload_assets.logs.formats.patterns import QUOTED, Pattern
@@ -188,14 +188,3 @@ def _shape(variable: _Variable, following: str | _Variable) -> str:
     if stop == ":" and name == "remote_addr":
         return "[^ ]+"
     return f"[^\\x{{{ord(stop):x}}}]*"
-
-
-def _ncsa(prefix: str = "") -> Pattern:
-    """Common and combined lines alike. nginx's stock format adds X-Forwarded-For as the next field."""
-    common = compile_template(prefix + '%h %l %u %t "%r" %>s %b')
-    extras = f'(?: "{QUOTED}" "(?P<agent>{QUOTED})"(?: "(?P<forwarded>[^"]*)")?)?'
-    return replace(common, regex=common.regex + extras)
-
-
-NCSA = _ncsa()
-VHOST = _ncsa("%v ")

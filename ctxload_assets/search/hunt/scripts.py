@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Protocol
 from urllib.parse import quote
 
-from ctxload_assets.drivers.base import REQUEST_TIMEOUT_S
+from ctxload_assets.drivers.base import request_timeout_s
 from ctxload_assets.errors import CtxloadError, InputError
 from ctxload_assets.execute.running import Setup, traced
 from ctxload_assets.search.budget import Budget, Halted
@@ -169,7 +169,7 @@ class LivePlayer:
                     if silent >= _SILENT or failed >= _FAILED:
                         cause = f"the target has gone down: {failed} requests in a row got {line['problem']}"
                         raise Halted(cause, place=self.setup.target)
-                    if number >= 0 and (answered or line["ms"] > 900 * REQUEST_TIMEOUT_S):
+                    if number >= 0 and (answered or line["ms"] > 900 * request_timeout_s()):
                         trace = traces[number] if traces else ""
                         held.append(
                             Answer(
