@@ -17,11 +17,23 @@ adjustments: !users-set {total: 10000}
 """
 
 
+def widen(demo: Path) -> None:
+    """From the demo's 10 groups and 5 facets to 26 and 6, the noise group included."""
+    settings = demo / "ctxload.yaml"
+    settings.write_text(settings.read_text().replace("k: 8", "k: 24"))
+    days = pl.date_range(pl.date(2025, 1, 6), pl.date(2025, 9, 1), eager=True).alias("time")
+    days.to_frame().with_columns(newsletter=pl.col("time").dt.day() % 10 == 0).write_csv(
+        demo / "context/more.csv"
+    )
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         demo = Path(name)
         make_demo(demo)
+        (demo / "year.yaml").write_text("aggregation: !maximum")
         (demo / "large.yaml").write_text(LARGE)
+        widen(demo)
         commands = {
             "--help": ["--help"],
             "learn": ["learn"],
@@ -29,7 +41,8 @@ def main() -> None:
             "groups": ["groups"],
             "context list": ["context", "list"],
             "check": ["check", demo / "scenarios/sneakers.yaml"],
-            "tailor, forecast": ["tailor", demo / "scenarios/sneakers.yaml", "--out", demo / "small"],
+            "tailor, the peak of a year": ["tailor", demo / "year.yaml", "--out", demo / "year"],
+            "tailor, the next release": ["tailor", demo / "scenarios/sneakers.yaml", "--out", demo / "small"],
             "tailor, a past day of 10,000 users": ["tailor", demo / "large.yaml", "--out", demo / "large"],
             "evaluate": ["evaluate"],
             "simulate that day": ["simulate", demo / "large", "--out", demo / "large.csv"],
