@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# Many tests wait on servers, so two cores carry three workers.
+TEST_WORKERS ?= 3
 BIN := .venv/bin
 
 .PHONY: demo test lint ui install
@@ -7,7 +9,7 @@ demo: install
 	$(BIN)/ctxload demo data
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+	$(BIN)/pytest --numprocesses $(TEST_WORKERS) --dist loadgroup
 
 lint: install
 	$(BIN)/ruff check .

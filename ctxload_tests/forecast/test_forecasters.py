@@ -1,5 +1,6 @@
 """The contract that every forecaster keeps."""
 
+import os
 from dataclasses import replace
 
 import numpy as np
@@ -28,7 +29,7 @@ MEAN = rhythm(hours_of(TIMES))[:, None] * [20, 0, 5]
 
 @pytest.fixture(scope="module", params=[*BUILT_IN, *CUSTOM])
 def forecast(request):
-    if request.param == "prophet":
+    if request.param == "prophet" and not os.environ.get("CI"):
         pytest.importorskip("prophet", reason="needs the extra 'prophet'")
 
     def run(history, wanted=TIMES[NOW:]):
