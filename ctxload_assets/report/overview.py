@@ -21,11 +21,11 @@ def overview_of(tailored: Tailored) -> dict[str, Any]:
     plan, workload = tailored.plan, tailored.aggregated.workload
     planned = count_planned(plan, plan.end_s)
     requests, unsent = int(planned["requests"].sum()), unsent_share(planned, [])
-    notes = tailored.notes
-    if unsent_share(planned, plan.skipped):
+    notes = list(tailored.notes)
+    if left_out := round(unsent_share(planned, plan.skipped) * requests):
         notes.append(
-            f"{unsent_share(planned, plan.skipped):.1%} of the requests will not be sent: they write, "
-            "or go to a further host, and annotations.yaml does not describe them. `ctxload annotate` drafts it."
+            f"{left_out:,} of the requests will not be sent: they write, or go to a further host, "
+            "and annotations.yaml does not describe them. `ctxload annotate` drafts it."
         )
     length = Duration(seconds=plan.end_s)
     return {

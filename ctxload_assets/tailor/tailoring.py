@@ -1,8 +1,10 @@
 """The whole way from a scenario to a plan."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ctxload_assets.context.facets import Facets
+from ctxload_assets.groups.behavior import Behavior
 from ctxload_assets.learning.history import History
 from ctxload_assets.scenario.model import Scenario
 from ctxload_assets.scenario.timeframe import Scope, select
@@ -14,6 +16,8 @@ from ctxload_assets.tailor.plan import Plan
 from ctxload_assets.tailor.planning import make_plan
 from ctxload_assets.tailor.workload import Aggregated, aggregate
 
+_NOTABLE = 0.01
+
 
 @dataclass(frozen=True)
 class Tailored:
@@ -23,20 +27,7 @@ class Tailored:
     outlook: Outlook
     aggregated: Aggregated
     plan: Plan
-    annotation_notes: list[str]
-
-    @property
-    def notes(self) -> list[str]:
-        provisional = ["The groups are provisional until the initial weeks are complete."]
-        unapplied = self.scenario.exploration.set and not self.history.project.settings.configure
-        return [
-            *["No `configure` command is set, so bring the target into the named configuration yourself."]
-            * bool(unapplied),
-            *self.outlook.notes,
-            *self.aggregated.notes,
-            *self.annotation_notes,
-            *provisional * self.history.snapshot.provisional,
-        ]
+    notes: tuple[str, ...]
 
 
 def tailor(
@@ -64,7 +55,20 @@ def tailor(
             f"{name} {key}".strip(), aggregated.workload, behavior, history.endpoints, one.test, seed
         )
         plan = plan.model_copy(update={"experiments": one.exploration.experiments()})
-        tests[key] = Tailored(
-            one, history, facets, outlook, aggregated, *annotate(plan, annotations, history.names)
-        )
+        plan, stale = annotate(plan, annotations, history.names)
+        notes = (*outlook.notes, *aggregated.notes, *stale, *_cautions(one, history, behavior))
+        tests[key] = Tailored(one, history, facets, outlook, aggregated, plan, notes)
     return tests
+
+
+def _cautions(scenario: Scenario, history: History, behavior: Behavior) -> Iterator[str]:
+    urls = behavior["urls"]
+    if (made_up := float(urls.filter("made_up")["count"].sum()) / float(urls["count"].sum())) >= _NOTABLE:
+        yield (
+            f"In {made_up:.0%} of the learned requests, a value that could identify a visitor has a stand-in. "
+            "Annotations can give test data for it."
+        )
+    if scenario.exploration.set and not history.project.settings.configure:
+        yield "No `configure` command is set, so bring the target into the named configuration yourself."
+    if history.snapshot.provisional:
+        yield "The groups are provisional until the initial weeks are complete."

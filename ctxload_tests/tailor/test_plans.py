@@ -142,6 +142,7 @@ def test_nothing_that_points_at_one_visitor_reaches_a_test_and_no_address_the_st
     assert [address for address in addresses if address in stored] == []
     test = tailored(project, DAY.replace("P1D", "1h"))
     assert len(measured(test)) == pytest.approx(len(lines), rel=0.03)
+    assert any("has a stand-in" in note for note in test.overview["notes"])
     assert "/product/10001?color=red" in test.simulated["url"]
 
 
