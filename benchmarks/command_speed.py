@@ -48,8 +48,8 @@ def main() -> None:
             "simulate that day": ["simulate", demo / "large", "--out", demo / "large.csv"],
         }
         for label, arguments in commands.items():
-            seconds, memory = timed(*CTXLOAD, "--project", demo, *arguments)
-            print(f"{label}: {seconds:.2f} s, {memory:.2f} GB")
+            seconds = timed(*CTXLOAD, "--project", demo, *arguments)[0]
+            print(f"{label}: {seconds:.2f} s")
         requests = pl.scan_csv(demo / "large.csv").select(pl.len()).collect().item()
         size = sum(path.stat().st_size for path in (demo / "large").rglob("*") if path.is_file())
         print(

@@ -125,15 +125,20 @@ class UsersAdded(GroupAdjustment):
 
 @ADJUSTMENTS.register("users-set")
 class UsersSet(Adjustment):
-    """A fixed number of users, in the mix of each step."""
+    """A constant number of users, in the workload's mean mix and pace."""
 
     total: Number = Field(gt=0, le=1e9)
 
     def apply(self, workload: Workload) -> Workload:
-        present = workload.users.sum(axis=1, keepdims=True)
-        if not present.any():
+        if not workload.users.any():
             raise InputError("this workload has no concurrent users to scale", hint="Use `users-multiplied`.")
-        return workload.times(self.total / np.where(present > 0, present, np.inf))
+        users, arrivals, requests = (
+            np.tile(workload.seconds @ values, (len(values), 1))
+            for values in (workload.users, workload.arrivals, workload.requests)
+        )
+        return replace(workload, users=users, arrivals=arrivals, requests=requests).times(
+            self.total / users[0].sum()
+        )
 
     def describe(self) -> str:
         return f"scaled to {self.total:g} users"

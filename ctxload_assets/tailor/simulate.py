@@ -12,7 +12,7 @@ from ctxload_assets.sessions.sessions import ranges
 from ctxload_assets.store.files import replacing
 from ctxload_assets.tailor.arrivals import start_times, steps_before
 from ctxload_assets.tailor.plan import GroupPlan, Plan
-from ctxload_assets.tailor.sampler import Pool
+from ctxload_assets.tailor.sampler import Ints, Pool
 from ctxload_assets.times import moments
 
 _CHUNK_REQUESTS = 2_000_000
@@ -37,31 +37,53 @@ class _Replay:
         self.opens = np.array(group.opens, dtype=bool)[self.pool.firsts[self.played] + self.first_step]
         self.first_session, self.opening = first_session, np.array(plan.start, dtype=np.int64)
 
-    def between(self, start: float, end: float) -> pl.DataFrame:
+    def _within(self, start: float, end: float) -> tuple[Ints, Ints, Ints, Ints]:
+        """The sessions near this time, each one's first step in it and its number of steps, and those that open."""
         pool = self.pool
         near = np.arange(*np.searchsorted(self.start, [start - pool.offsets_ms.max() / 1000 - 1, end]))
-        began, played = self.start[near], self.played[near]
+        began, played, joins = self.start[near], self.played[near], self.joins[near]
         first = np.maximum(steps_before(pool, played, start - began), self.first_step[near])
         counts = np.maximum(steps_before(pool, played, end - began) - first, 0)
-        steps = ranges(pool.firsts[played] + first, counts)
-        opening = near[self.opens[near] & (self.joins[near] >= start) & (self.joins[near] < end)]
-        opening = np.repeat(opening, len(self.opening))
+        return (
+            near,
+            pool.firsts[played] + first,
+            counts,
+            near[self.opens[near] & (joins >= start) & (joins < end)],
+        )
+
+    def between(self, start: float, end: float) -> pl.DataFrame:
+        near, first, counts, opening = self._within(start, end)
+        steps, opening = ranges(first, counts), np.repeat(opening, len(self.opening))
+        seconds = np.repeat(self.start[near], counts) + self.pool.offsets_ms[steps] / 1000
         return pl.DataFrame(
             {
-                "second": np.append(
-                    self.joins[opening], np.repeat(began, counts) + pool.offsets_ms[steps] / 1000
-                ),
+                "second": np.append(self.joins[opening], seconds),
                 "session": self.first_session + np.append(opening, np.repeat(near, counts)),
-                "request": np.append(np.resize(self.opening, len(opening)), pool.url[steps]),
+                "request": np.append(np.resize(self.opening, len(opening)), self.pool.url[steps]),
             }
         ).with_columns(group=self.group)
+
+    def count(self, start: float, end: float, kind_of: Ints) -> Ints:
+        """The number of requests of each kind, without listing them."""
+        _, first, counts, opening = self._within(start, end)
+        size = len(self.pool.url) + 1
+        plays = np.cumsum(np.bincount(first, minlength=size) - np.bincount(first + counts, minlength=size))[
+            :-1
+        ]
+        plays = np.append(plays, np.full(len(self.opening), len(opening)))
+        return np.bincount(kind_of[np.append(self.pool.url, self.opening)], plays).astype(np.int64)
+
+
+def _replays(plan: Plan) -> list[_Replay]:
+    replays: list[_Replay] = []
+    for group in plan.groups:
+        replays.append(_Replay(plan, group, sum(len(replay.start) for replay in replays)))
+    return replays
 
 
 def planned_requests(plan: Plan) -> Iterator[pl.DataFrame]:
     """`second, session, request, group` in time order, in chunks of bounded size."""
-    replays: list[_Replay] = []
-    for group in plan.groups:
-        replays.append(_Replay(plan, group, sum(len(replay.start) for replay in replays)))
+    replays = _replays(plan)
     total = sum(replay.pool.lengths[replay.played].sum() for replay in replays)
     cuts = np.linspace(plan.edges_s[0] - 1, plan.end_s, 2 + total // _CHUNK_REQUESTS)
     for start, end in pairwise(cuts):
@@ -69,15 +91,23 @@ def planned_requests(plan: Plan) -> Iterator[pl.DataFrame]:
 
 
 def count_planned(plan: Plan, bin_s: float) -> pl.DataFrame:
-    """The measured requests as `bin, group, endpoint, host, sent, requests`."""
-    table = pl.DataFrame({name: getattr(plan.requests, name) for name in ("endpoint", "host", "sent")})
-    keys, second = ("bin", "group", *table.columns), pl.col("second")
-    parts = []
-    for chunk in planned_requests(plan):
-        rows = chunk.filter(second >= 0)
-        rows = rows.select("group", bin=(second // bin_s).cast(pl.Int64)).hstack(table[rows["request"]])
-        parts.append(rows.group_by(keys).agg(requests=pl.len().cast(pl.Int64)))
-    return pl.concat(parts).group_by(keys).sum().sort(keys)
+    """The measured requests as `bin, group, endpoint, sent, requests`."""
+    kind_of = 2 * np.array(plan.requests.endpoint) + np.array(plan.requests.sent)
+    rows = [
+        (number, replay.group, kind // 2, bool(kind % 2), count)
+        for replay in _replays(plan)
+        for number, start in enumerate(np.arange(0, plan.end_s, bin_s))
+        for kind, count in enumerate(replay.count(start, min(start + bin_s, plan.end_s), kind_of).tolist())
+        if count
+    ]
+    schema = {
+        "bin": pl.Int64,
+        "group": pl.Int32,
+        "endpoint": pl.Int64,
+        "sent": pl.Boolean,
+        "requests": pl.Int64,
+    }
+    return pl.DataFrame(rows, schema, orient="row").sort("bin", "group", "endpoint", "sent")
 
 
 def simulated(plan: Plan) -> Iterator[pl.DataFrame]:

@@ -221,6 +221,14 @@ class TestAnnotations:
             == 0
         )
 
+    def test_counting_a_plan_equals_listing_it(self, annotated):
+        test = annotated("start: [{request: POST /login}]")
+        listed = measured(test).group_by(bin=(pl.col("second") // 700).cast(int)).len().sort("bin")
+        assert (
+            count_planned(test.plan, 700).group_by("bin", maintain_order=True).agg(pl.sum("requests")).rows()
+            == listed.rows()
+        )
+
     def test_an_endpoint_that_no_longer_exists_is_reported(self, annotated):
         notes = annotated("endpoints:\n  POST /baskets: {}").overview["notes"]
         assert (
