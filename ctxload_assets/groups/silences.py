@@ -4,6 +4,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ctxload_assets.groups.stretches import stretches
+
 _DAY, _WEEK = 1440, 10_080
 _SHORTEST_MINUTES = 5
 _IMPLAUSIBLE_ARRIVALS = 20
@@ -16,8 +18,7 @@ def missing_minutes(
 
     With under two weeks of data, nearby days stand in for the weeks. A silent week is always missing.
     """
-    edges = np.flatnonzero(np.diff(np.concatenate([[False], requests == 0, [False]])))
-    starts, ends = edges[::2], edges[1::2]
+    starts, ends = stretches(requests == 0).T
     long_enough = ends - starts >= _SHORTEST_MINUTES
     starts, ends = starts[long_enough], ends[long_enough]
     # Habits follow the wall clock across a change of daylight-saving time.

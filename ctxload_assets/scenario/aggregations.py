@@ -10,6 +10,7 @@ from pydantic import Field
 
 from ctxload_assets.documents import Model, Number, Span
 from ctxload_assets.errors import InputError
+from ctxload_assets.groups.stretches import stretches
 from ctxload_assets.scenario.registry import Registry
 from ctxload_assets.settings import Lowered
 from ctxload_assets.times import Duration
@@ -126,6 +127,13 @@ class _Smoothing(Aggregation):
     def curves(self, load: Load) -> list[tuple[Rows, Floats]]:
         return [(rows, load.smoothed(rows, self.window)) for rows in load.windows() if len(rows) > 1]
 
+    def rising(self, load: Load) -> list[tuple[Rows, Floats]]:
+        rising = [(rows, smooth) for rows, smooth in self.curves(load) if np.diff(smooth).max() > 0]
+        if not rising:
+            hint = "Widen the timeframe with `!extended`, so that it holds the time before the rise."
+            raise InputError("the load never rises in this timeframe, so it has no spike", hint=hint)
+        return rising
+
 
 def _first(marks: NDArray[np.bool_], start: int) -> int | None:
     found = np.flatnonzero(marks[start:])
@@ -155,20 +163,12 @@ def _spike(rows: Rows, smooth: Floats, steepest: int) -> Choice:
     return Choice(curve=rows[start : end + 1], quantile=1.0)
 
 
-def _no_rise() -> InputError:
-    hint = "Widen the timeframe with `!extended`, so that it holds the time before the rise."
-    return InputError("the load never rises in this timeframe, so it has no spike", hint=hint)
-
-
 @AGGREGATIONS.register("sharpest-spike")
 class SharpestSpike(_Smoothing):
     words = "the spike with the steepest rise"
 
     def choose(self, load: Load) -> Choice:
-        rising = [(rows, smooth) for rows, smooth in self.curves(load) if np.diff(smooth).max() > 0]
-        if not rising:
-            raise _no_rise()
-        rows, smooth = max(rising, key=lambda curve: np.diff(curve[1]).max())
+        rows, smooth = max(self.rising(load), key=lambda curve: np.diff(curve[1]).max())
         return _spike(rows, smooth, int(np.diff(smooth).argmax()))
 
 
@@ -177,10 +177,7 @@ class HighestSpike(_Smoothing):
     words = "the spike around the highest load"
 
     def choose(self, load: Load) -> Choice:
-        rising = [(rows, smooth) for rows, smooth in self.curves(load) if np.diff(smooth).max() > 0]
-        if not rising:
-            raise _no_rise()
-        rows, smooth = max(rising, key=lambda curve: curve[1].max())
+        rows, smooth = max(self.rising(load), key=lambda curve: curve[1].max())
         slope = np.diff(smooth)
         peak = int(np.where(slope > 0, smooth[1:], -np.inf).argmax()) + 1
         # The rise to the peak began no later than where the load was last halfway up.
@@ -235,8 +232,7 @@ class SlowIncrease(_Smoothing):
         runs = []
         for rows, smooth in self.curves(load):
             steady = self.direction * np.diff(smooth) > 0
-            edges = np.flatnonzero(np.diff(np.concatenate([[False], steady, [False]])))
-            runs += [rows[start : end + 1] for start, end in edges.reshape(-1, 2)]
+            runs += [rows[start : end + 1] for start, end in stretches(steady)]
         if not runs:
             change = "rises" if self.direction > 0 else "falls"
             raise InputError(f"the load never {change} in this timeframe", hint="Widen the timeframe.")

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctxload_assets.groups.intensity import Intensity
+from ctxload_assets.groups.stretches import stretches
 
 _STEP = 5
 _DOWN, _SPIKE, _OVER = 0.1, 2.0, 1.2
@@ -23,9 +24,8 @@ def recovery_shape(history: Intensity) -> NDArray[np.float64] | None:
     real, normal = (
         values[: len(values) // _STEP * _STEP].reshape(-1, _STEP).sum(axis=1) for values in (requests, usual)
     )
-    edges = np.flatnonzero(np.diff(np.concatenate([[False], real < _DOWN * normal, [False]])))
     shapes = []
-    for start, end in edges.reshape(-1, 2):
+    for start, end in stretches(real < _DOWN * normal):
         after = slice(end, end + _LONGEST_STEPS)
         if (
             normal[start:end].sum() < _LEAST_BUFFERED
