@@ -12,7 +12,7 @@ from ctxload_assets.errors import InputError, naming
 from ctxload_assets.logs.files import LogFile
 from ctxload_assets.logs.formats.catalog import AUTO, format_of
 from ctxload_assets.logs.looking import wrong_format
-from ctxload_assets.logs.places import S3, find_files
+from ctxload_assets.logs.places import find_files, is_remote
 from ctxload_assets.logs.reader import Reader
 from ctxload_assets.sessions.selection import PATH
 from ctxload_assets.settings import SETTINGS_FILE, LogSource
@@ -72,7 +72,7 @@ def init_project(
 
 def _from_project(pattern: str, folder: Path) -> str:
     """Logs inside the project are named relative to it, so that it can move."""
-    if pattern.startswith(S3):
+    if is_remote(pattern):
         return pattern
     path = Path(os.path.abspath(Path(pattern).expanduser()))  # noqa: PTH100  Links must stay links.
     base = Path(os.path.abspath(folder))  # noqa: PTH100

@@ -44,5 +44,5 @@ def read_requests(
     ledger: Ledger, start: int, end: int, settings: Settings
 ) -> tuple[Requests, dict[str, int]]:
     blocks = ledger.between(start, end) or list(ledger.blocks.values())[:1]
-    lines = pl.scan_parquet([ledger.path(block.id) for block in blocks], glob=False)
+    lines = ledger.scan(blocks)
     return select_requests(lines.filter(pl.col("time").is_between(start, end, closed="left")), settings)

@@ -1,7 +1,7 @@
 """Enter a file's parsed blocks in the ledger, without the lines that it has already."""
 
 import hashlib
-from concurrent.futures import Future
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,10 +10,13 @@ import polars as pl
 from ctxload_assets.logs.files import LogFile, lines_of
 from ctxload_assets.logs.ledger import Block, Ledger
 from ctxload_assets.logs.looking import wrong_format
+from ctxload_assets.logs.parsing import MAX_FAILED_SHARE, Parsed
 from ctxload_assets.logs.reader import REJECTED, Reader
 from ctxload_assets.logs.repeats import repeated
 
-MAX_FAILED_SHARE, MIN_FAILED_LINES = 0.2, 20
+MIN_FAILED_LINES = 20
+# A file is refused without reading on once this many lines have failed and none has not.
+_HOPELESS_LINES = 10_000
 FILE_KEY_BYTES = 4096
 
 
@@ -41,7 +44,7 @@ class Piece:
     text: bytes
     offset: int
     digest: str
-    parsed: Future[tuple[pl.DataFrame, bool]] | None
+    parsed: Callable[[], Parsed] | None
 
 
 def digest_of(*parts: bytes) -> str:
@@ -52,30 +55,35 @@ def digest_of(*parts: bytes) -> str:
 
 
 def enter(piece: Piece, reading: Reading, ledger: Ledger) -> None:
-    reader = reading.reader.fingerprint
     if piece.parsed is None:
         _, failed, judged = ledger.digests[piece.digest]
     else:
-        rows, proxied = piece.parsed.result()
-        rejected = rows["reason"].is_in(REJECTED).fill_null(False)
-        failed, judged = (
-            rejected.sum(),
-            len(rows) - rows["reason"].is_in(["blank line", "header or comment"]).sum(),
-        )
+        parsed = piece.parsed()
+        failed, judged = parsed.failed, parsed.judged
         if failed and not reading.examples:
+            rejected = parsed.rows["reason"].is_in(REJECTED)
             reading.examples = lines_of(piece.text)["line"].filter(rejected).head(3).to_list()
-        reading.digests[piece.digest] = [reader, failed, judged]
-        open_end = None if piece.text.endswith(b"\n") else _open_end(piece, reading.key)
-        known = _known_lines(rows, piece, reading, ledger)
-        repeats = repeated(rows["line"], known, open_end=open_end is not None) if known else None
-        if repeats is not None and repeats.any():
-            rows, open_end = rows.filter(~repeats), None if repeats[-1] else open_end
-        if len(rows):
-            reading.added.append(ledger.write(rows, reader, piece.offset, proxied=proxied, open_end=open_end))
+        reading.digests[piece.digest] = [reading.reader.fingerprint, failed, judged]
+        _add_new_lines(parsed, piece, reading, ledger)
     reading.failed += failed
     reading.judged += judged
-    if reading.failed == reading.judged > 10_000:
+    if reading.failed == reading.judged > _HOPELESS_LINES:
         commit(reading, ledger)
+
+
+def _add_new_lines(parsed: Parsed, piece: Piece, reading: Reading, ledger: Ledger) -> None:
+    rows = parsed.rows
+    open_end = None if piece.text.endswith(b"\n") else _open_end(piece, reading.key)
+    if known := _known_lines(rows, piece, reading, ledger):
+        is_request = rows["reason"].is_null().to_numpy()
+        repeats = repeated(rows["line"], known, is_request, open_end=open_end is not None)
+        if repeats.any():
+            rows, open_end = rows.filter(~repeats), None if repeats[-1] else open_end
+    if len(rows):
+        reader = reading.reader.fingerprint
+        reading.added.append(
+            ledger.write(rows, reader, piece.offset, proxied=parsed.proxied, open_end=open_end)
+        )
 
 
 def _open_end(piece: Piece, file_key: str) -> list[object]:
@@ -103,20 +111,17 @@ def _known_lines(rows: pl.DataFrame, piece: Piece, reading: Reading, ledger: Led
     """The line keys of stored blocks that may share lines with this one. Retires those that it replaces."""
     keys, times = rows["line"], rows["time"].drop_nulls().to_numpy()
     start, end = (int(times.min()), int(times.max()) + 1) if len(times) else (0, 0)
-    near = {
-        block.id: block
-        for block in (*ledger.between(start, end), *ledger.beyond_times(reading.reader.fingerprint))
-    }
-    stored = [block for block in near.values() if block.id not in reading.removed]
-    starts_here = pl.Series([block.first_line for block in stored], dtype=pl.UInt64).is_in(keys.implode())
+    by_time = {block.id: block for block in ledger.between(start, end)}
+    near = by_time | {block.id: block for block in ledger.beyond_times(keys, reading.reader.fingerprint)}
     known = []
-    for block, starts in zip(stored, starts_here, strict=True):
+    for block in near.values():
         cut_short = _completes(piece, reading.key, block)
         other_reader = block.reader != reading.reader.fingerprint
         # Every CSV file starts with the same line, so among requests the times decide.
-        if not (cut_short or block.overlaps(start, end) or (starts and (other_reader or not block.days))):
+        related = cut_short or block.id in by_time or other_reader or not block.days
+        if block.id in reading.removed or not related:
             continue
-        lines = ledger.rows(block, ["line"])["line"].head(block.lines - cut_short)
+        lines = ledger.line_keys(block).head(block.lines - cut_short)
         if other_reader and lines.is_in(keys.implode()).all():
             reading.removed.add(block.id)
             reading.reread = reading.reread or bool(block.days)

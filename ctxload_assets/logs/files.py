@@ -6,7 +6,7 @@ import io
 import lzma
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ import zstandard
 
 from ctxload_assets.errors import InputError
 
-BLOCK_BYTES = 16 * 2**20
+BLOCK_BYTES, SMALL_BYTES = 16 * 2**20, 2**20
 MAX_LINE_BYTES = 2**18
 _PARQUET_ROWS = 100_000
 _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
@@ -72,6 +72,17 @@ class LogFile:
         rest = b"".join(pieces)
         if rest := rest[: rest.rfind(b"\n") + 1] if self.damaged else rest:
             yield rest
+
+    def whole_if_small(self, stored_bytes: int) -> bytes | None:
+        """All of the text, unless it is long, or is damaged or unreadable and so needs the usual way."""
+        limit = min(SMALL_BYTES, self._block_bytes)
+        if stored_bytes < limit:
+            trial = LogFile(self.path, limit)
+            with suppress(InputError):
+                text = next(iter(trial), b"")
+                if len(text) < limit and not trial.damaged:
+                    return text
+        return None
 
     def _text(self) -> Iterator[bytes]:
         with ExitStack() as stack:

@@ -3,22 +3,18 @@
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
 from datetime import date
 from pathlib import Path
 
-import polars as pl
-
 from ctxload_assets.errors import InputError, naming
-from ctxload_assets.logs.entering import FILE_KEY_BYTES, Piece, Reading, commit, digest_of, enter
+from ctxload_assets.logs.entering import commit, enter
 from ctxload_assets.logs.files import LogFile
-from ctxload_assets.logs.formats.base import Format
 from ctxload_assets.logs.formats.catalog import AUTO, format_of
 from ctxload_assets.logs.ledger import Ledger
 from ctxload_assets.logs.looking import format_for, wrong_format
+from ctxload_assets.logs.pieces import Batch, Cutter
 from ctxload_assets.logs.places import find_files, version_of
 from ctxload_assets.logs.reader import Reader
-from ctxload_assets.logs.repeats import line_keys
 from ctxload_assets.progress import progress
 from ctxload_assets.settings import Project
 from ctxload_assets.store.store import Store
@@ -61,9 +57,7 @@ def take_in(project: Project, ledger: Ledger) -> None:
                 _read_files(pending, ledger, project.settings.cluster, lambda path: advance(sizes[path]))
             finally:
                 ledger.save()
-        for path in (ledger.store.root / "blocks").glob("*.parquet"):
-            if path.stem not in ledger.blocks:
-                path.unlink()
+        ledger.packs.keep_only({block.file for block in ledger.blocks.values()})
     if not any(block.days for block in ledger.blocks.values()):
         path, reader = next(iter(pending.items()), None) or _any_file(project, ledger)
         raise wrong_format(path, reader, "no line of the logs is a request")
@@ -76,52 +70,29 @@ def _any_file(project: Project, ledger: Ledger) -> tuple[Path, Reader]:
 def _read_files(
     pending: dict[Path, Reader], ledger: Ledger, cluster: str | None, done: Callable[[Path], None]
 ) -> None:
-    """Parse a few blocks ahead on all cores, and enter them strictly in order."""
+    """Parse a few batches ahead on all cores, and enter them strictly in order."""
     saved = time.monotonic()
-    queue: deque[tuple[Reading, Piece | None]] = deque()
-
-    def enter_next() -> None:
-        nonlocal saved
-        reading, piece = queue.popleft()
-        with naming(reading.file.path):
-            if piece:
-                enter(piece, reading, ledger)
-                return
-            commit(reading, ledger)
-        done(reading.file.path)
-        if time.monotonic() - saved > _SAVE_EVERY_S:
-            ledger.save()
-            saved = time.monotonic()
-
     with workers(cluster, 8) as (pool, busy):
-        for path, reader in pending.items():
-            reading = Reading(LogFile(path), reader, version_of(path))
-            for piece in _pieces(reading, ledger, pool) if reading.signature else ():
-                queue.append((reading, piece))
-                while len(queue) > busy + 1:
-                    enter_next()
-            queue.append((reading, None))
-        while queue:
-            enter_next()
+        for batch in _ahead(Cutter(ledger, pool).batches(pending), busy + 1):
+            for reading, piece in batch:
+                with naming(reading.file.path):
+                    if piece:
+                        enter(piece, reading, ledger)
+                    else:
+                        commit(reading, ledger)
+                        done(reading.file.path)
+            if time.monotonic() - saved > _SAVE_EVERY_S:
+                ledger.save()
+                saved = time.monotonic()
 
 
-def _parse(reader: Reader, text: bytes, format: Format, before: str) -> tuple[pl.DataFrame, bool]:
-    rows, proxied = reader.read(text, format, before)
-    return rows.with_columns(line_keys(rows["line"])), proxied
-
-
-def _pieces(reading: Reading, ledger: Ledger, pool: Executor) -> Iterator[Piece]:
-    reader, offset, before, format = reading.reader, 0, "", None
-
-    for text in reading.file:
-        if format is None:
-            format, reading.key = format_for(reader, text), digest_of(text[:FILE_KEY_BYTES])
-        digest = digest_of(before.encode(), text)
-        known = ledger.digests.get(digest, [None])[0] == reader.fingerprint
-        yield Piece(
-            text, offset, digest, None if known else pool.submit(_parse, reader, text, format, before)
-        )
-        offset, before = offset + len(text), format.carry(text, before)
+def _ahead(batches: Iterator[Batch], count: int) -> Iterator[Batch]:
+    queue: deque[Batch] = deque()
+    for batch in batches:
+        queue.append(batch)
+        if len(queue) > count:
+            yield queue.popleft()
+    yield from queue
 
 
 def first_week_in_logs(project: Project) -> date | None:

@@ -5,18 +5,24 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date
+from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from ctxload_assets.errors import InputError
-from ctxload_assets.store.files import fingerprint, read_parquet, replacing, write_parquet
+from ctxload_assets.logs.packs import SMALL_ROWS, Packs
+from ctxload_assets.store.files import fingerprint, read_parquet
 from ctxload_assets.store.store import Store
 from ctxload_assets.times import DAY_MS, WEEK, week_of
 
 MAX_WEEKS = 1040
 STRAY_GAP_DAYS = 28
+# In place of a reader: the blocks that are looked up by their first line under any.
+_ANY_READER = ""
 
 
 @dataclass(frozen=True)
@@ -35,8 +41,17 @@ class Block:
     proxied: bool = False
     # For a last line without its line break: the key of its file, and its offset, length and digest.
     open_end: list[Any] | None = None
+    # A small block's rows lie in a pack, from this row on. Any other block has a file of its own.
+    pack: str | None = None
+    row: int = 0
+
+    @property
+    def file(self) -> str:
+        return self.pack or self.id
 
     def overlaps(self, start: int, end: int) -> bool:
+        if not self.days or self.days[0][0] >= end or self.days[-1][1] < start:
+            return False
         return any(first < end and last >= start for first, last, _ in self.days)
 
 
@@ -52,8 +67,12 @@ class Ledger:
     rereads: int = 0
     # Load balancers write hundreds of files a day, so no new block may be held against all stored ones.
     _by_day: dict[int, set[str]] = field(default_factory=lambda: defaultdict(set))
-    _by_reader: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
-    _unusual: set[str] = field(default_factory=set)
+    _by_first_line: dict[str, dict[int, set[str]]] = field(default_factory=dict)
+    _cut_lines: set[str] = field(default_factory=set)
+
+    @cached_property
+    def packs(self) -> Packs:
+        return Packs(self.store.root / "blocks")
 
     @classmethod
     def load(cls, store: Store) -> "Ledger":
@@ -64,6 +83,7 @@ class Ledger:
         return ledger
 
     def save(self) -> None:
+        self.packs.flush()
         blocks = [vars(block) for block in self.blocks.values()]
         self.store.write(
             "ledger",
@@ -71,12 +91,10 @@ class Ledger:
         )
 
     def _indexes(self, block: Block) -> list[set[str]]:
-        unusual = [self._unusual] if block.open_end or not block.days else []
-        return [
-            *(self._by_day[first // DAY_MS] for first, *_ in block.days),
-            self._by_reader[block.reader],
-            *unusual,
-        ]
+        reader = _ANY_READER if block.open_end or not block.days else block.reader
+        indexes = [self._by_day[first // DAY_MS] for first, *_ in block.days]
+        indexes.append(self._by_first_line.setdefault(reader, {}).setdefault(block.first_line, set()))
+        return [*indexes, self._cut_lines] if block.open_end and block.lines == 1 else indexes
 
     def add(self, block: Block) -> None:
         self.blocks[block.id] = block
@@ -87,41 +105,52 @@ class Ledger:
         for index in self._indexes(self.blocks.pop(block_id)):
             index.discard(block_id)
 
-    def beyond_times(self, reader: str) -> list[Block]:
-        """The blocks that times may not find: without requests, cut short, or read under other settings."""
-        others = (ids for its, ids in self._by_reader.items() if its != reader)
-        return [self.blocks[block_id] for block_id in sorted(self._unusual.union(*others))]
+    def beyond_times(self, keys: pl.Series, reader: str) -> list[Block]:
+        """The blocks that times may not find: without requests, cut short, or read under other settings.
+
+        They are those that start with one of these lines, or that are nothing but a part of a line.
+        """
+        ids = set(self._cut_lines)
+        for its_reader, blocks in self._by_first_line.items():
+            if its_reader != reader:
+                ids.update(*(blocks[line] for line in blocks.keys() & keys.to_list()))
+        return [self.blocks[block_id] for block_id in sorted(ids)]
 
     def name_of(self, file: Path) -> str:
         """Files inside the project are named relative to it, so that it can move."""
         return str(file).removeprefix(f"{self.store.root.parent}{os.sep}")
 
-    def path(self, block_id: str) -> Path:
-        return self.store.root / "blocks" / f"{block_id}.parquet"
+    def rows(self, block: Block) -> pl.DataFrame:
+        return self.packs.rows(block.file, block.row, block.lines)
 
-    def rows(self, block: Block, columns: list[str] | None = None) -> pl.DataFrame:
-        return read_parquet(self.path(block.id), columns)
+    def line_keys(self, block: Block) -> pl.Series:
+        return self.packs.line_keys(block.file, block.row, block.lines)
+
+    def scan(self, blocks: list[Block]) -> pl.LazyFrame:
+        """The rows of saved blocks, in their order."""
+        packs = {
+            name: read_parquet(self.packs.path(name)) for name in {block.pack for block in blocks} if name
+        }
+        parts = []
+        for packed, run in groupby(blocks, lambda block: bool(block.pack)):
+            if packed:
+                slices = (packs[block.file].slice(block.row, block.lines) for block in run)
+                parts.append(pl.concat(slices, rechunk=True).lazy())
+            else:
+                parts.append(pl.scan_parquet([self.packs.path(block.id) for block in run], glob=False))
+        return pl.concat(parts)
 
     def write(self, rows: pl.DataFrame, reader: str, offset: int, **facts: Any) -> Block:
-        """Write a block's file. It counts once it is in `blocks` and the ledger is saved."""
-        time = pl.col("time")
-        by_day = rows.select(time.drop_nulls()).group_by(day=time // DAY_MS)
-        days = by_day.agg(first=time.min(), last=time.max(), requests=pl.len()).sort("day").drop("day")
-        keys = rows["line"]
-        block = Block(
-            fingerprint(reader, offset, len(rows), keys[0], int(keys.to_numpy().sum())),
-            reader,
-            offset,
-            keys[0],
-            keys[-1],
-            len(rows),
-            dict(rows["reason"].drop_nulls().value_counts().iter_rows()),
-            [list(day) for day in days.iter_rows()],
-            **facts,
-        )
-        with replacing(self.path(block.id)) as draft:
-            write_parquet(draft, rows)
-        return block
+        """Store a block's rows. It counts once it is in `blocks` and the ledger is saved."""
+        keys, reasons = rows["line"].to_numpy(), rows["reason"].drop_nulls()
+        first, last = int(keys[0]), int(keys[-1])
+        name = fingerprint(reader, offset, len(rows), first, int(keys.sum()))
+        if len(rows) < SMALL_ROWS:
+            facts["pack"], facts["row"] = self.packs.append(rows)
+        else:
+            self.packs.write(name, rows)
+        counts = dict(Counter(reasons.to_list()))
+        return Block(name, reader, offset, first, last, len(rows), counts, _days(rows["time"]), **facts)
 
     def between(self, start: int, end: int) -> list[Block]:
         """The blocks with requests in this span, in the order that their lines were logged."""
@@ -130,8 +159,8 @@ class Ledger:
             for day in range(start // DAY_MS, end // DAY_MS + 1)
             for block_id in self._by_day.get(day, ())
         }
-        found = [block for block_id in sorted(ids) if (block := self.blocks[block_id]).overlaps(start, end)]
-        return sorted(found, key=lambda block: (block.days[0][0], block.offset, block.days, block.lines))
+        found = [block for block_id in ids if (block := self.blocks[block_id]).overlaps(start, end)]
+        return sorted(found, key=lambda one: (one.days[0][0], one.offset, one.days, one.lines, one.id))
 
     def reasons(self) -> Counter[str]:
         counts: Counter[str] = Counter()
@@ -151,6 +180,12 @@ class Ledger:
             cause = f"the logs run from {weeks[0]} to {weeks[-1]}, past the limit of {MAX_WEEKS} weeks"
             raise InputError(cause, hint="Check the files' dates, then delete .ctxload and learn fewer.")
         return weeks, sum(size for size in sizes if size < enough)
+
+
+def _days(times: pl.Series) -> list[list[int]]:
+    ms = np.sort(times.drop_nulls().to_numpy())
+    days = np.split(ms, np.flatnonzero(np.diff(ms // DAY_MS)) + 1)
+    return [[int(day[0]), int(day[-1]), len(day)] for day in days if len(day)]
 
 
 def _runs(days: Iterable[list[int]]) -> list[list[list[int]]]:

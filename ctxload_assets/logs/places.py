@@ -15,7 +15,7 @@ def find_files(patterns: Sequence[str], folder: Path) -> list[Path]:
     """The files that the patterns name, relative to `folder`. A folder stands for all files below it."""
     found: set[Path] = set()
     for pattern in patterns:
-        found.update(_objects(pattern) if pattern.startswith(S3) else _on_disk(pattern, folder))
+        found.update(_objects(pattern) if is_remote(pattern) else _on_disk(pattern, folder))
     return sorted(found, key=str)
 
 
@@ -51,9 +51,13 @@ def _objects(pattern: str) -> list[Any]:
     return [UPath(S3 + name) for name, info in listed.items() if info["type"] == "file"]
 
 
+def is_remote(path: object) -> bool:
+    return str(path).startswith(S3)
+
+
 def version_of(path: Any) -> list[Any] | None:
     """The size, what changes with the content, and what stays while a file only grows. None if it is gone."""
-    if not str(path).startswith(S3):
+    if not is_remote(path):
         return signature(path)
     info = path.fs.info(path.path)
     return [info["size"], info.get("ETag"), info.get("ETag")]

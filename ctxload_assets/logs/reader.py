@@ -19,7 +19,8 @@ from ctxload_assets.tabular import numbers
 from ctxload_assets.times import parse_times
 
 NOT_HTTP, BY_AGENT = "no HTTP request", "agent rule"
-EXCLUDED = ("blank line", "header or comment", "server message", NOT_HTTP, BY_AGENT)
+COMMENTS = ("blank line", "header or comment")
+EXCLUDED = (*COMMENTS, "server message", NOT_HTTP, BY_AGENT)
 REJECTED = ("line too long", "does not fit the format", "unreadable time", "time out of range")
 REASON = pl.Enum(EXCLUDED + REJECTED)
 EARLIEST_MS, LATEST_MS = 631_152_000_000, 3_786_912_000_000  # 1990 and 2090

@@ -23,7 +23,8 @@ from ctxload_assets.store.files import (
     write_parquet,
 )
 
-FORMAT = 1
+# Format 2 added packs to the ledger. A store of format 1 is one that has none, so it only gets the new number.
+FORMAT = 2
 STORE_FOLDER = ".ctxload"
 
 
@@ -72,9 +73,11 @@ class Store:
             print("Waiting for another ctxload that is writing to this project.", file=sys.stderr)
             lock.acquire()
         try:
-            if self.read("format") is None:
+            if (stored := self.read("format")) is None:
                 (self.root / ".gitignore").write_text("*\n")
                 self.write("format", {"format": FORMAT, "key": secrets.randbits(63)})
+            elif stored["format"] < FORMAT:
+                self.write("format", stored | {"format": FORMAT})
             yield
         finally:
             lock.release()

@@ -147,3 +147,18 @@ def test_traffic_from_a_proxy_is_pointed_out_unless_it_is_forwarded(tmp_path):
     forwarded = "".join(f'{text[:-1]} "{row[1]}, 10.0.0.9"\n' for text, row in zip(behind, rows, strict=True))
     status = learn(make_project(tmp_path / "b", {"a": forwarded}))
     assert (status["notes"], status["sessions"]) == ([], 60)
+
+
+@pytest.mark.parametrize("header", ["", "time,client,url\n"])
+@pytest.mark.parametrize("names", ["ab", "ba"])
+@pytest.mark.parametrize("overlap", [2, 9])
+def test_exports_that_overlap_by_a_few_lines_count_them_once(overlap, names, header, tmp_path):
+    rows = traffic(1, 40)
+    lines = [f"{moment:%FT%T},{client},{url}\n" for moment, client, url in rows] if header else LINES
+    texts = header + "".join(lines[: 50 + overlap]), header + "".join(lines[50:])
+    assert counted(make_project(tmp_path, dict(zip(names, texts, strict=True))))[1] == len(rows)
+
+
+def test_identical_lines_that_a_rotation_parts_all_count(tmp_path):
+    logs = {"a": "".join(LINES[:30]) + LINES[30] * 3, "b": LINES[30] * 3 + "".join(LINES[31:])}
+    assert counted(make_project(tmp_path, logs))[1] == len(LINES) + 5

@@ -1,4 +1,4 @@
-"""`format-1.zip` is a project whose logs are gone: two learned weeks, a facet and an imported history."""
+"""Each `format-N.zip` is a project whose logs are gone: two learned weeks, a facet and an imported history."""
 
 import shutil
 from pathlib import Path
@@ -36,6 +36,7 @@ def test_a_released_store_opens_whole_and_goes_on_learning(format, tmp_path):
     assert learn(project)["lines"]["kept"] == len(rows + more)
     assert query(project, "SELECT sum(requests) FROM intensity") == [(len(rows + more),)]
     assert query(project, "SELECT group_id, name FROM groups") == groups
+    assert Store(tmp_path).read("format")["format"] == FORMAT
 
 
 @pytest.mark.parametrize(
