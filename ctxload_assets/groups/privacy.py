@@ -18,89 +18,119 @@ _HARMLESS = rf"^(?:[0-9]{{0,3}}{EXTENSION}|..$|true$|false$|{REDACTED}$)"
 def public_urls(targets: pl.DataFrame, rules: Catalog, privacy: Privacy) -> pl.DataFrame:
     """Per target: its `url` as a test may send it, and `made_up` if that holds a stand-in."""
     rows = with_templates(with_segments(targets), rules, privacy.min_visitors).with_row_index()
-    common = ("index", "requests", "visitors")
-    in_path = (
-        rows.select(*common, value="segments", part="template", slot=pl.col("template").list.join("/"))
+    in_path = _conceal(_path_parts(rows), rows, privacy.min_visitors, free_text=False)
+    in_query = _conceal(_query_parts(rows, privacy), rows, privacy.min_visitors, free_text=True)
+    paths = _rejoined(in_path, _VALUE, "/", rows["segments"].list.join("/"))
+    queries = _rejoined(in_query, pl.col("slot") + _VALUE, "&", rows["url"].clear(len(rows)))
+    made_up = pl.concat(parts.filter("made_up")["index"] for parts in (in_path, in_query))
+    return rows.select(
+        url="/" + pl.lit(paths) + ("?" + pl.lit(queries)).fill_null(""),
+        made_up=pl.col("index").is_in(made_up.implode()),
+    )
+
+
+def _path_parts(rows: pl.DataFrame) -> pl.DataFrame:
+    """The segments of the paths that have a variable. A `slot` is a place in a template."""
+    parts = (
+        rows.select("index", value="segments", part="template", slot=pl.col("template").list.join("/"))
         .filter(pl.col("slot").str.contains("{", literal=True))
-        .explode("value", "part")
-        .with_columns(pl.col("slot") + pl.int_range(pl.len()).over("index").cast(pl.String))
-        .with_columns(keep=~pl.col("part").str.contains("{", literal=True), drop=False)
+        .with_columns(pl.col("slot").hash(), depth=pl.int_ranges(_VALUE.list.len(), dtype=pl.UInt64))
+        .explode("value", "part", "depth")
     )
+    is_fixed = ~pl.col("part").str.contains("{", literal=True)
+    return parts.select("index", "value", slot=pl.col("slot") ^ pl.col("depth"), keep=is_fixed, drop=False)
+
+
+def _query_parts(rows: pl.DataFrame, privacy: Privacy) -> pl.DataFrame:
+    """The pairs of the queries. A `slot` is a name with its `=`."""
     pair = pl.col("url").str.splitn("?", 2).struct[1].str.split("&").alias("pair")
-    name, value = (pl.col("pair").str.splitn("=", 2).struct[index] for index in (0, 1))
+    parts = rows.select("index", pair).drop_nulls().explode("pair")
+    parts = parts.hstack(
+        parts["pair"].str.splitn("=", 2).struct.rename_fields(["name", "value"]).struct.unnest()
+    )
+    names = parts.select(pl.col("name").unique())
+    name = pl.col("name")
+
+    def named(test: pl.Expr) -> pl.Expr:
+        return name.is_in(names.filter(test)["name"].implode())
+
     # A token in the place of a name, as in `?3f9a...`, is a value too.
-    named = value.is_not_null() & ~is_token(name)
-    in_query = (
-        rows.select(*common, pair)
-        .drop_nulls("pair")
-        .explode("pair")
-        .with_columns(
-            slot=pl.when(named).then(name + "=").otherwise(pl.lit("")),
-            value=pl.when(named).then(value).otherwise("pair"),
-            keep=name.str.to_lowercase().is_in(privacy.keep_parameters),
-            drop=name.str.to_lowercase().is_in(privacy.replace_parameters),
-        )
-    )
-    made_up = pl.col("made_up").any()
-    paths = _conceal(in_path, privacy.min_visitors, free_text=False).group_by("index")
-    queries = _conceal(in_query, privacy.min_visitors, free_text=True).group_by("index")
-    path = pl.coalesce("path", pl.col("segments").list.join("/"))
-    return (
-        rows.join(paths.agg(made_up, path=_VALUE.str.join("/")), "index", "left", maintain_order="left")
-        .join(
-            queries.agg(made_up, query=(pl.col("slot") + _VALUE).str.join("&")),
-            "index",
-            "left",
-            maintain_order="left",
-        )
-        .select(
-            url="/" + path + ("?" + pl.col("query")).fill_null(""),
-            made_up=pl.col("made_up").fill_null(False) | pl.col("made_up_right").fill_null(False),
-        )
+    has_name = _VALUE.is_not_null() & ~named(is_token(name))
+    return parts.select(
+        "index",
+        value=pl.when(has_name).then(_VALUE).otherwise("pair"),
+        slot=pl.when(has_name).then(name + "=").otherwise(pl.lit("")),
+        keep=named(name.str.to_lowercase().is_in(privacy.keep_parameters)),
+        drop=named(name.str.to_lowercase().is_in(privacy.replace_parameters)),
     )
 
 
-def _conceal(uses: pl.DataFrame, min_visitors: int, *, free_text: bool) -> pl.DataFrame:
-    """`uses` has one row per target and variable place (`slot`). Words in a query are `free_text`."""
+def _rejoined(parts: pl.DataFrame, text: pl.Expr, separator: str, others: pl.Series) -> pl.Series:
+    """Each target's parts as one text again, and `others` for a target that has none."""
+    if parts.is_empty():
+        return others
+    # One join and one split take a fraction of the time of a join per target. URLs hold no line breaks.
+    is_first = pl.col("index").ne_missing(pl.col("index").shift())
+    marked = pl.when(is_first).then(pl.lit("\n")).otherwise(pl.lit(separator)) + text
+    texts = parts.select(marked.str.join().str.split("\n").explode()).to_series()[1:]
+    return others.scatter(parts.filter(is_first)["index"], texts)
+
+
+def _conceal(
+    parts: pl.DataFrame, targets: pl.DataFrame, min_visitors: int, *, free_text: bool
+) -> pl.DataFrame:
+    """The parts with their telling values replaced, and `made_up`. Words in a query are `free_text`."""
+    parts = parts.with_columns(key=pl.when(~pl.col("keep")).then(pl.struct("slot", "value").hash()))
+    values = _judged(parts.drop_nulls("key"), targets, min_visitors)
+    common = values.filter("shared").sort("requests", "value", descending=True)
+    substitutes = common.group_by("slot").agg(choices=_VALUE.head(_SUBSTITUTES))
+    choices = pl.col("choices")
+    substitute = choices.list.get(pl.int_range(pl.len()) % choices.list.len())
+    changes = (
+        values.filter(pl.col("drop") | (~pl.col("shared") & _is_telling(free_text=free_text)))
+        .join(substitutes, "slot", "left", maintain_order="left")
+        .select("key", new=pl.coalesce(substitute, _stand_in()), made_up=choices.is_null())
+    )
+    changed = parts.join(changes, "key", "left", maintain_order="left")
+    return changed.select("index", "slot", "made_up", value=pl.coalesce("new", "value"))
+
+
+def _judged(uses: pl.DataFrame, targets: pl.DataFrame, min_visitors: int) -> pl.DataFrame:
+    """One row per slot and value: whether it is `shared`, and what the slot's values are like."""
+    uses = uses.hstack(targets["requests", "visitors"][uses["index"]])
+    visits = uses.select("slot", "key", "visitors").explode("visitors")
+    visitors = pl.col("visitors").n_unique()
     values = (
-        uses.filter(~pl.col("keep"))
-        .group_by("slot", "value")
-        .agg(pl.col("requests").sum(), pl.col("visitors").explode().unique(), pl.col("drop").any())
-        .with_columns(shared=(pl.col("visitors").list.len() >= min_visitors) & ~pl.col("drop"))
-        .sort("requests", "value", descending=True)
+        uses.group_by("key", maintain_order=True)
+        .agg(pl.first("slot", "value"), pl.sum("requests"), pl.col("drop").any())
+        .join(visits.group_by("key").agg(visitors), "key", maintain_order="left")
+        .with_columns(shared=(pl.col("visitors") >= min_visitors) & ~pl.col("drop"))
     )
-    shared, requests = pl.col("shared"), pl.col("requests")
+    requests = pl.col("requests")
     slots = values.group_by("slot").agg(
         # Where most requests go to shared values, the rare ones are a catalog's long tail.
-        catalog=2 * requests.filter(shared).sum() >= requests.sum(),
-        one_each=2 * pl.col("visitors").explode().n_unique() >= pl.len(),
-        substitutes=_VALUE.filter(shared).head(_SUBSTITUTES),
+        catalog=2 * (requests * pl.col("shared")).sum() >= requests.sum(),
+        values=pl.len(),
     )
+    slots = slots.join(visits.group_by("slot").agg(crowd=visitors), "slot")
+    slots = slots.select("slot", "catalog", one_each=2 * pl.col("crowd") >= pl.col("values"))
+    return values.join(slots, "slot", maintain_order="left")
+
+
+def _is_telling(*, free_text: bool) -> pl.Expr:
+    """For a value that few visitors use: whether it could point at one of them."""
     number = _VALUE.str.contains(rf"^[A-Za-z]{{0,4}}[0-9,._:-]+{EXTENSION}")
     page = _VALUE.str.contains(r"\.(?:html?|php|aspx?|jsp)$")
-    telling = (
-        pl.when(is_token(_VALUE))
-        .then(True)
-        .when(number)
-        .then(~pl.col("catalog"))
-        .otherwise(True if free_text else ~pl.col("catalog") & pl.col("one_each") & ~page)
-    )
-    stand_in = (
+    word_tells = pl.lit(True) if free_text else ~pl.col("catalog") & pl.col("one_each") & ~page
+    rare = pl.when(number).then(~pl.col("catalog")).otherwise(word_tells)
+    return ~_VALUE.str.contains(_HARMLESS) & (rare | is_token(pl.when(~rare).then(_VALUE)))
+
+
+def _stand_in() -> pl.Expr:
+    return (
         pl.when(_VALUE.str.contains(UUID))
         .then(pl.lit("00000000-0000-4000-8000-000000000000"))
         .when(_VALUE.str.contains(f"^[0-9]+{EXTENSION}"))
-        .then("1" + _VALUE.str.extract(EXTENSION, 0))
+        .then(_VALUE.str.replace("^[0-9]+", "1"))
         .otherwise(pl.lit(REDACTED))
-    )
-    choices = pl.col("substitutes")
-    substitute = choices.list.get(pl.int_range(pl.len()) % choices.list.len().clip(1), null_on_oob=True)
-    changes = (
-        values.filter(pl.col("drop") | (~shared & ~_VALUE.str.contains(_HARMLESS)))
-        .join(slots, "slot", maintain_order="left")
-        .filter(pl.col("drop") | telling)
-        .sort("slot", "value")
-        .select("slot", "value", new=pl.coalesce(substitute, stand_in), made_up=substitute.is_null())
-    )
-    return uses.join(changes, ["slot", "value"], "left", maintain_order="left").select(
-        "index", "slot", "made_up", value=pl.coalesce("new", "value")
     )

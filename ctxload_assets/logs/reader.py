@@ -150,7 +150,7 @@ class Reader:
             )
             address = pl.coalesce(without_port(first), address)
         if "cookie" in raw.columns:
-            name = pl.select(pl.lit(cookie).str.escape_regex()).item() if cookie else _SESSION_COOKIES
+            name = pl.escape_regex(cookie) if cookie else _SESSION_COOKIES
             sent = field("cookie").str.extract(rf"(?:^|;(?:[ +]|%20|%2520)*){name}=([^;]+)")
             session = pl.coalesce(sent, session) if cookie else pl.coalesce(session, sent)
         if rule in ("address", "forwarded"):

@@ -1,6 +1,5 @@
 """Which of a week's requests count as load, with each distinct target stored once."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -60,7 +59,7 @@ def select_requests(lines: pl.LazyFrame, settings: Settings) -> tuple[Requests, 
 
 def _exclusion(settings: Settings) -> pl.Expr:
     rules, hosts, path, requests = settings.exclude, settings.hosts, pl.col("path"), pl.col("requests")
-    globs = "|".join(".*".join(map(_literal, glob.split("*"))) for glob in rules.paths)
+    globs = "|".join(".*".join(map(pl.escape_regex, glob.split("*"))) for glob in rules.paths)
     never_found = pl.col("status").is_in([400, 404]).fill_null(False).all().over("path")
     rare = requests.sum().over("path") < pl.max_horizontal(_RARE_COUNT, requests.sum() * _RARE_SHARE)
     tests = {
@@ -72,10 +71,6 @@ def _exclusion(settings: Settings) -> pl.Expr:
         "probe": never_found & rare & rules.probes,
     }
     return pl.coalesce(pl.when(test).then(pl.lit(reason)) for reason, test in tests.items())
-
-
-def _literal(text: str) -> str:
-    return re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", text)
 
 
 def _link_first_requests(rows: pl.DataFrame, timeout_ms: int) -> pl.DataFrame:

@@ -1,6 +1,5 @@
 """Logs with a header that names the columns: CSV and its kin, and W3C extended logs (IIS, CloudFront)."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -20,7 +19,7 @@ def _cells(lines: pl.DataFrame, separator: str, names: list[str], naming: Naming
         cells = lines.select(LINE.str.splitn(separator, len(names))).unnest("line")
         cleaned = pl.all().str.strip_chars()
     else:
-        mark = re.escape(separator) if separator == "|" else separator
+        mark = pl.escape_regex(separator)
         cell, gap = f'( *"(?:[^"]|"")*" *|[^{mark}]*)', mark
         if separator == " ":
             cell, gap = '("[^"]*"|[^ ]+)', " +"

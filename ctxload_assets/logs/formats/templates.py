@@ -4,6 +4,8 @@ import re
 import shlex
 from dataclasses import dataclass
 
+import polars as pl
+
 from ctxload_assets.errors import InputError
 from ctxload_assets.logs.formats.patterns import QUOTED, Pattern
 
@@ -93,7 +95,7 @@ def compile_template(text: str, cookie: str | None = None) -> Pattern:
     regex = "^"
     for part, following in zip(parts, [*parts[1:], ""], strict=True):
         if isinstance(part, str):
-            regex += "".join(f"\\{mark}" if mark in r"\.+*?()|[]{}^$" else mark for mark in part)
+            regex += pl.escape_regex(part)
         else:
             captured = next((field for field, variable in chosen.items() if variable is part), None)
             regex += (
