@@ -8,6 +8,7 @@ import polars as pl
 from ctxload_assets.logs.urls import REDACTED
 from ctxload_assets.sessions.endpoints import Catalog, with_segments, with_templates
 from ctxload_assets.sessions.routes import EXTENSION, UUID, is_token
+from ctxload_assets.sessions.selection import PATH
 from ctxload_assets.settings import Privacy
 
 _SUBSTITUTES = 50
@@ -20,7 +21,7 @@ def public_urls(targets: pl.DataFrame, rules: Catalog, privacy: Privacy) -> pl.D
     rows = with_templates(with_segments(targets), rules, privacy.min_visitors).with_row_index()
     in_path = _conceal(_path_parts(rows), rows, privacy.min_visitors, free_text=False)
     in_query = _conceal(_query_parts(rows, privacy), rows, privacy.min_visitors, free_text=True)
-    paths = _rejoined(in_path, _VALUE, "/", rows["segments"].list.join("/"))
+    paths = _rejoined(in_path, _VALUE, "/", rows.select(PATH.str.strip_prefix("/")).to_series())
     queries = _rejoined(in_query, pl.col("slot") + _VALUE, "&", rows["url"].clear(len(rows)))
     made_up = pl.concat(parts.filter("made_up")["index"] for parts in (in_path, in_query))
     return rows.select(
@@ -80,8 +81,12 @@ def _conceal(
     parts: pl.DataFrame, targets: pl.DataFrame, min_visitors: int, *, free_text: bool
 ) -> pl.DataFrame:
     """The parts with their telling values replaced, and `made_up`. Words in a query are `free_text`."""
-    parts = parts.with_columns(key=pl.when(~pl.col("keep")).then(pl.struct("slot", "value").hash()))
-    values = _judged(parts.drop_nulls("key"), targets, min_visitors)
+    uses = (
+        parts.with_row_index("part")
+        .filter(~pl.col("keep"))
+        .with_columns(key=pl.struct("slot", "value").hash())
+    )
+    values = _judged(uses, targets, min_visitors)
     common = values.filter("shared").sort("requests", "value", descending=True)
     substitutes = common.group_by("slot").agg(choices=_VALUE.head(_SUBSTITUTES))
     choices = pl.col("choices")
@@ -91,8 +96,13 @@ def _conceal(
         .join(substitutes, "slot", "left", maintain_order="left")
         .select("key", new=pl.coalesce(substitute, _stand_in()), made_up=choices.is_null())
     )
-    changed = parts.join(changes, "key", "left", maintain_order="left")
-    return changed.select("index", "slot", "made_up", value=pl.coalesce("new", "value"))
+    changed = uses.select("part", "key").join(changes, "key").sort("part")
+    return parts.with_columns(
+        parts["value"].scatter(changed["part"], changed["new"]),
+        pl.repeat(False, len(parts), eager=True)
+        .scatter(changed["part"], changed["made_up"])
+        .alias("made_up"),
+    )
 
 
 def _judged(uses: pl.DataFrame, targets: pl.DataFrame, min_visitors: int) -> pl.DataFrame:

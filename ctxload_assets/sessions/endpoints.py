@@ -14,6 +14,7 @@ from ctxload_assets.settings import EndpointSettings
 
 REST = 0
 ANY_METHOD = "*"
+_MOST_TARGETS = 200_000
 
 
 @dataclass(frozen=True)
@@ -94,11 +95,21 @@ def with_templates(targets: pl.DataFrame, rules: Catalog, min_visitors: int) -> 
     return targets.with_columns(template=template, ruled=given.is_not_null())
 
 
+def _thinned(targets: pl.DataFrame) -> pl.DataFrame:
+    """Where nearly every URL is new, a sample in which each rare target stands for several."""
+    if len(targets) <= _MOST_TARGETS:
+        return targets
+    each = int(targets["requests"].sum()) // _MOST_TARGETS
+    drawn = pl.lit(np.random.default_rng(0).integers(0, each, len(targets))) < pl.col("requests")
+    return targets.filter(drawn).with_columns(pl.col("requests").clip(each))
+
+
 def extend(
     catalog: Catalog, targets: pl.DataFrame, rules: Catalog, settings: EndpointSettings, min_visitors: int
 ) -> Catalog:
     """The catalog with the endpoints that are new in `targets` and not rare, the busiest first."""
-    rows = with_templates(with_segments(targets), rules, min_visitors)
+    # A ruled endpoint counts however rare it is, and any other is too busy for a sample to miss.
+    rows = with_templates(with_segments(targets if rules else _thinned(targets)), rules, min_visitors)
     found = (
         rows.filter(pl.col("ruled") | match(catalog, rows).is_null())
         .group_by("method", "/" + pl.col("template").list.join("/").alias("template"), "ruled")

@@ -45,7 +45,7 @@ def select_requests(lines: pl.LazyFrame, settings: Settings) -> tuple[Requests, 
     targets = (
         targets.filter(pl.col("reason").is_null())
         .with_columns(host=pl.when(pl.col("host").is_in(settings.hosts.further)).then("host"))
-        .sort(TARGET)
+        .sort("url", "method", "host", "status")
         .with_columns(target=pl.struct(TARGET).rle_id())
     )
     rows = rows.join(targets.select("key", "target"), "key", maintain_order="left").drop("key")

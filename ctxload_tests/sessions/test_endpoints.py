@@ -75,3 +75,15 @@ def test_openapi_paths_become_rules_under_the_servers_base_path(tmp_path):
     rules = list(operations(load_openapi(tmp_path / "api.yaml")))
     assert rules == ["GET /v1/pets/{petName}", "DELETE /v1/pets/{petName}"]
     assert names(targets(["/v1/pets/rex"]), rules=rules) == ["GET /v1/pets/{petName}"]
+
+
+def test_a_sample_of_many_distinct_urls_finds_the_same_endpoints_in_the_same_order(monkeypatch):
+    urls = [
+        f"/{route}/{number}"
+        for route, count in (("a", 6000), ("b", 3000), ("c", 300))
+        for number in range(count)
+    ]
+    rows = targets([*urls, "/busy"], [1] * len(urls) + [1500])
+    monkeypatch.setattr("ctxload_assets.sessions.endpoints._MOST_TARGETS", 1000)
+    catalog = extend(EMPTY_CATALOG, rows, (), EndpointSettings(), 3)
+    assert [one.template for one in catalog[1:]] == ["/a/{id}", "/b/{id}", "/busy", "/c/{id}"]
