@@ -17,10 +17,10 @@ from prophet import Prophet
 
 import ctxload_assets.forecast.adapter
 import ctxload_assets.forecast.model.forecaster  # noqa: F401
+from ctxload_assets.forecast.counts import Counts
 from ctxload_assets.forecast.forecasters import choose
-from ctxload_assets.forecast.history import History
-from ctxload_assets.forecast.outlook import Outlook
-from ctxload_assets.forecast.problem import HOUR
+from ctxload_assets.forecast.prediction import Prediction
+from ctxload_assets.times import HOUR_MS
 
 GROUPS, WEEKS = 26, 26
 PAST = WEEKS * 168
@@ -53,8 +53,8 @@ def traffic(times: pl.Series) -> np.ndarray:
 
 
 def with_ctxload(times: pl.Series, load: np.ndarray) -> np.ndarray:
-    history = History(times[:PAST], HOUR, (load,))
-    outlook = Outlook(history, facets_at, times[PAST:], choose("default", {}), total_only=False)
+    history = Counts(times[:PAST], HOUR_MS, (load,))
+    outlook = Prediction(history, facets_at, times[PAST:], choose("default", {}), total_only=False)
     outlook.band(0)
     return outlook.expected[0]
 

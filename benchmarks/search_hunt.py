@@ -14,7 +14,7 @@ from statistics import fmean
 
 from ctxload_assets.actions.hunt import hunt_test, learned_urls
 from ctxload_assets.demo.shop import shop_app
-from ctxload_assets.execute.running import Setup
+from ctxload_assets.execute.setup import Setup
 from ctxload_assets.search.budget import Budget
 from ctxload_assets.search.hunt.inputs import plan_inputs
 from ctxload_assets.search.hunt.scripts import SCRIPT_LENGTH, LivePlayer, Scripting

@@ -11,7 +11,8 @@ from pathlib import Path
 from ctxload_assets.actions.run import plan_for_run
 from ctxload_assets.actions.stress import stress_test
 from ctxload_assets.demo.shop import shop_app
-from ctxload_assets.execute.running import Setup, run_plan
+from ctxload_assets.execute.running import run_plan
+from ctxload_assets.execute.setup import Setup
 from ctxload_assets.serving import serving
 from ctxload_assets.settings import Project
 

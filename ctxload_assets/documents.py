@@ -3,9 +3,9 @@
 Scalars stay text until a model says what they are, so YAML's own guesses (`no`, `10:30`) never apply.
 """
 
+import json
 import re
-import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 
 import yaml
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -29,6 +30,7 @@ from ctxload_assets.times import Duration, parse_moment
 MAX_YAML_BYTES = 2**20
 MAX_YAML_VALUES = 100_000
 MAX_YAML_DEPTH = 60
+_NOT_BLANK = re.compile(r"\S")
 _CORE_TAG = "tag:yaml.org,2002:"
 
 
@@ -41,6 +43,14 @@ def read_text(path: Path, max_bytes: int = MAX_YAML_BYTES) -> str:
         raise InputError(f"cannot read the file ({error.strerror})", place=path) from None
     except UnicodeDecodeError:
         raise InputError("the file is not UTF-8 text", place=path, hint="Save it as UTF-8.") from None
+
+
+def json_values(text: str) -> Iterator[Any]:
+    """The JSON values that follow one another in a text, such as one on each line."""
+    decoder, at = json.JSONDecoder(), 0
+    while found := _NOT_BLANK.search(text, at):
+        value, at = decoder.raw_decode(text, found.start())
+        yield value
 
 
 def _key(name: object) -> str:
@@ -112,6 +122,8 @@ Span = Annotated[
     PlainSerializer(str),
 ]
 Texts = Annotated[tuple[str, ...], BeforeValidator(listed)]
+Lowered = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+LoweredTexts = Annotated[Texts, AfterValidator(lambda texts: tuple(text.lower() for text in texts))]
 M = TypeVar("M", bound=BaseModel)
 
 
@@ -206,26 +218,6 @@ class Document:
             if (*path, _key(part)) in self._lines:
                 path = (*path, _key(part))
         return f"{self.source.name}:{self._lines.get(path, 1)}: {describe_problem(problem)}"
-
-
-def json_schema(model: type[BaseModel]) -> dict[str, Any]:
-    """The schema as people write the file: an empty value, one value for a list, and bare numbers for text."""
-
-    def lenient(node: Any) -> Any:
-        if not isinstance(node, dict):
-            return [lenient(item) for item in node] if isinstance(node, list) else node
-        node = {key: lenient(value) for key, value in node.items()}
-        if node.get("type") == "array" and "items" in node:
-            return {"anyOf": [node, node["items"]]}
-        if node.get("type") == "string" and "enum" not in node:
-            return node | {"type": ["string", "number", "boolean"]}
-        return node | {"type": ["object", "null"]} if node.get("type") == "object" else node
-
-    with warnings.catch_warnings(action="ignore"):
-        return {
-            "$schema": "https://json-schema.org/draft/2020-12/schema",
-            **lenient(model.model_json_schema()),
-        }
 
 
 def describe_problem(problem: ErrorDetails) -> str:

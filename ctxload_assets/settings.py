@@ -9,7 +9,18 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from ctxload_assets.documents import Document, Model, Number, Source, Span, Texts, listed, read_text
+from ctxload_assets.documents import (
+    Document,
+    Lowered,
+    LoweredTexts,
+    Model,
+    Number,
+    Source,
+    Span,
+    Texts,
+    listed,
+    read_text,
+)
 from ctxload_assets.errors import InputError
 from ctxload_assets.times import DateOrder, Duration, zone_named
 
@@ -18,8 +29,6 @@ MAX_ENDPOINTS = 2000
 MAX_GROUPS = 200
 
 Zone = Annotated[str, AfterValidator(zone_named)]
-Lowered = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
-LoweredTexts = Annotated[Texts, AfterValidator(lambda texts: tuple(text.lower() for text in texts))]
 
 
 def _client_rule(text: str) -> str:

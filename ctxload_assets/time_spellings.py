@@ -45,14 +45,22 @@ def _naive(text: pl.Expr, layout: str) -> pl.Expr:
     return text.str.to_datetime(layout, time_unit="ms", strict=False, cache=False)
 
 
-def _on_clock(naive: pl.Expr, zone: str) -> pl.Expr:
+def with_zone(naive: pl.Expr, zone: str | None) -> pl.Expr:
     """A repeated hour is read as its first pass, and a skipped one as the hour after it."""
-    if zone == "UTC":
-        return naive.dt.epoch("ms")
     return pl.coalesce(
         shifted.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
         for shifted in (naive, naive + pl.duration(hours=1, time_unit="ms"))
-    ).dt.epoch("ms")
+    )
+
+
+def _on_clock(naive: pl.Expr, zone: str) -> pl.Expr:
+    return (naive if zone == "UTC" else with_zone(naive, zone)).dt.epoch("ms")
+
+
+def with_date(time: str, date: str) -> pl.Expr:
+    """The column `time`, with the column `date` in front where it is only a time of day."""
+    only_clock = pl.col(time).str.contains("^[0-9]{1,2}:")
+    return pl.when(only_clock).then(pl.col(date) + " " + pl.col(time)).otherwise(time).alias(time)
 
 
 def _common_log(_: str) -> pl.Expr:

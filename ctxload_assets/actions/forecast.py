@@ -6,14 +6,14 @@ import polars as pl
 from ctxload_assets.actions.context import current_facets
 from ctxload_assets.context.influx import write_intensity
 from ctxload_assets.forecast.intensity import forecast_intensity
-from ctxload_assets.groups.intensity import MEASURES, MINUTE_MS, Intensity
+from ctxload_assets.groups.intensity import MEASURES, Intensity
 from ctxload_assets.learning.history import History
 from ctxload_assets.learning.publish import FORECAST_FILE, update_database
 from ctxload_assets.learning.snapshot import Snapshot
 from ctxload_assets.settings import Project
 from ctxload_assets.store.files import replacing, write_parquet
 from ctxload_assets.store.store import Store
-from ctxload_assets.times import DAY_MS, moments
+from ctxload_assets.times import DAY_MS, MINUTE_MS, moments
 
 DAYS_AHEAD, STEP_MINUTES = 14, 10
 

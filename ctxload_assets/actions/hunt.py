@@ -7,12 +7,12 @@ from random import Random
 
 import polars as pl
 
-from ctxload_assets.actions.stress import clear_findings, write_found_test
+from ctxload_assets.actions.findings import clear_findings, write_found_test
 from ctxload_assets.errors import CtxloadError, InputError
-from ctxload_assets.execute.running import Setup, check_ready, require_listening
+from ctxload_assets.execute.setup import Setup, check_ready, require_listening
 from ctxload_assets.learning.history import History
+from ctxload_assets.report.hunt import hunt_overview, script_overview
 from ctxload_assets.report.page import REPORT_FILE, write_report
-from ctxload_assets.report.search import hunt_overview, script_overview
 from ctxload_assets.search.budget import FINDINGS_FILE, Budget
 from ctxload_assets.search.hunt.findings import HuntFindings
 from ctxload_assets.search.hunt.inputs import plan_inputs

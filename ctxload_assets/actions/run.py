@@ -4,7 +4,8 @@ from pathlib import Path
 
 from ctxload_assets.errors import Exit, InputError
 from ctxload_assets.execute import exploration
-from ctxload_assets.execute.running import Setup, check_ready, new_run_folder, run_plan
+from ctxload_assets.execute.running import new_run_folder, run_plan
+from ctxload_assets.execute.setup import Setup, check_ready
 from ctxload_assets.execute.verdict import Outcome, junit_xml, load_outcome
 from ctxload_assets.report.exploration import exploration_overview
 from ctxload_assets.report.overview import OVERVIEW_FILE

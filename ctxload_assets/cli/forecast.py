@@ -53,7 +53,7 @@ def forecast(
     from ctxload_assets.context.files import read_facets
     from ctxload_assets.forecast.forecasters import choose
     from ctxload_assets.forecast.load_file import read_load
-    from ctxload_assets.forecast.outlook import Outlook
+    from ctxload_assets.forecast.prediction import Prediction
     from ctxload_assets.report.charts import amount
     from ctxload_assets.report.forecast import forecast_overview
     from ctxload_assets.report.page import REPORT_FILE, write_report
@@ -71,7 +71,7 @@ def forecast(
     load = read_load(history, zone_named(timezone) if timezone else None)
     facets = read_facets(context, load.zone) if context else Facets()
     wanted = load.times_until(end)
-    outlook = Outlook(load.history, facets.at, wanted, method, total_only=total_only)
+    outlook = Prediction(load.history, facets.at, wanted, method, total_only=total_only)
 
     (expected,) = outlook.expected
     total = expected.sum(axis=1, dtype=np.float64)

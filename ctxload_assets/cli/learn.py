@@ -125,10 +125,8 @@ def groups() -> None:
 
     opened = project()
     snapshot = learned(opened)
-    paths, rows = (
-        typical_paths(snapshot),
-        [("Id", "Name", "Share", "Requests", "Pace", "Since", "Typical path")],
-    )
+    paths = typical_paths(snapshot)
+    rows = [("Id", "Name", "Share", "Requests", "Pace", "Since", "Typical path")]
     for group in groups_table(snapshot, opened.settings.groups.names).iter_rows(named=True):
         pace = "-" if group["pace_s"] is None else f"{group['pace_s']:.0f} s"
         path = " > ".join(step.removeprefix("GET ") for step in paths.get(group["group_id"], ()))

@@ -46,7 +46,7 @@ def run(
     """Run a test and judge its gates."""
     from ctxload_assets.actions.run import plan_for_run, results_folder
     from ctxload_assets.execute import exploration
-    from ctxload_assets.execute.running import Setup, check_ready, require_listening
+    from ctxload_assets.execute.setup import Setup, check_ready, require_listening
     from ctxload_assets.execute.verdict import load_outcome
     from ctxload_assets.report.exploration import exploration_overview, exploration_table
     from ctxload_assets.report.run import endpoint_table, gate_table, summary
@@ -87,7 +87,7 @@ def run(
 
 
 def _dry_run(plan: Any, setup: Any) -> int:
-    from ctxload_assets.execute.running import dry_run
+    from ctxload_assets.execute.tracing import dry_run
 
     with tempfile.TemporaryDirectory() as scratch:
         steps = dry_run(plan, setup, Path(scratch))

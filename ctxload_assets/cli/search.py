@@ -121,7 +121,7 @@ def _conclude(overview: dict[str, Any], table: list[Any], out: Path, problem: st
 )
 def stress(out: Path, servers: tuple[str, ...], duration: str, warm_up: str, **options: Any) -> int:
     """Find the mixes of users that saturate each resource."""
-    from ctxload_assets.report.search import mix_table, stress_overview
+    from ctxload_assets.report.stress import mix_table, stress_overview
     from ctxload_assets.search.stress.findings import StressFindings
 
     counts = {}
@@ -162,7 +162,7 @@ def stress(out: Path, servers: tuple[str, ...], duration: str, warm_up: str, **o
 )
 def hunt(out: Path, spans: Path | None, logged_only: bool, **options: Any) -> int:
     """Find the inputs that make the target slow, and why."""
-    from ctxload_assets.report.search import hunt_overview, rule_table
+    from ctxload_assets.report.hunt import hunt_overview, rule_table
     from ctxload_assets.search.hunt.findings import HuntFindings
 
     options |= {"spans": str(spans.absolute()) if spans else "", "combining": not logged_only}

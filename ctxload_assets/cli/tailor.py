@@ -81,7 +81,7 @@ def tailor(file: Path, out: Path, **options: object) -> None:
 @click.argument("which", type=click.Choice(["settings", "annotations"]))
 def schema(which: str) -> None:
     """Print the JSON Schema of ctxload.yaml or of the annotations, for editors."""
-    from ctxload_assets.documents import json_schema
+    from ctxload_assets.schemas import json_schema
     from ctxload_assets.settings import Settings
     from ctxload_assets.tailor.annotations import Annotations
 

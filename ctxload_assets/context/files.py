@@ -12,6 +12,7 @@ from ctxload_assets.context.series import facet_rows, series_rows
 from ctxload_assets.documents import read_text
 from ctxload_assets.errors import InputError, naming
 from ctxload_assets.tabular import MAX_TABLE_BYTES, TIME_COLUMNS, Table, is_blank, numbers, read_table
+from ctxload_assets.time_spellings import with_date
 
 _FROM, _TO = ("from", "start", "start_time"), ("to", "end", "until", "end_time")
 
@@ -33,9 +34,8 @@ def _table_rows(table: Table, zone: str) -> list[pl.DataFrame]:
     start, end = table.column(*_FROM, *TIME_COLUMNS), table.column(*_TO)
     assert start is not None
     if (day := table.column("date", "day")) and day != start:
-        clock = pl.col(start).str.contains("^[0-9]{1,2}:")
-        dated = pl.when(clock).then(pl.col(day) + " " + pl.col(start)).otherwise(start).alias(start)
-        if table.rows.select(clock.any()).item():
+        dated = table.rows.select(with_date(start, day)).to_series()
+        if not dated.equals(table.rows[start]):
             table = replace(table, rows=table.rows.with_columns(dated).drop(day))
     starts, ends = _spans(table, start, end, zone)
 

@@ -1,6 +1,5 @@
 """Facets from JSON: context records (Schulz et al. 2021, listing 1) and measurements (Hidiroglu 2019, 4.4)."""
 
-import json
 from datetime import datetime
 
 import polars as pl
@@ -8,7 +7,7 @@ from pydantic import Field, StrictBool, StrictFloat, ValidationError
 
 from ctxload_assets.context.facets import Facets
 from ctxload_assets.context.series import facet_rows, series_rows
-from ctxload_assets.documents import Model, Texts, describe_problem
+from ctxload_assets.documents import Model, Texts, describe_problem, json_values, listed
 from ctxload_assets.errors import InputError
 from ctxload_assets.times import parse_times
 
@@ -51,10 +50,8 @@ def read_records(text: str, zone: str) -> Facets:
     spans = [record for record in records if record.time is None]
     points = [record for record in records if record.time is not None]
     times = _times([record.time for record in points], zone)
-    starts, ends = (
-        _times([record.start for record in spans], zone),
-        _times([record.end for record in spans], zone),
-    )
+    starts = _times([record.start for record in spans], zone)
+    ends = _times([record.end for record in spans], zone)
     if (ends <= starts).any():
         start: datetime = starts.filter(ends <= starts)[0]
         raise InputError(f"the record from {start:%Y-%m-%d %H:%M} does not end after it starts")
@@ -64,15 +61,10 @@ def read_records(text: str, zone: str) -> Facets:
 
 
 def _objects(text: str) -> list[object]:
-    found: list[object] = []
-    decoder, at = json.JSONDecoder(), 0
     try:
-        while (at := json.decoder.WHITESPACE.match(text, at).end()) < len(text):  # type: ignore[attr-defined]
-            value, at = decoder.raw_decode(text, at)
-            found += value if isinstance(value, list) else [value]
+        return [item for value in json_values(text) for item in listed(value)]
     except (ValueError, RecursionError) as error:
         raise InputError(f"not valid JSON: {error}") from None
-    return found
 
 
 def _times(given: list[_Time | None], zone: str) -> pl.Series:

@@ -4,9 +4,7 @@ import polars as pl
 
 from ctxload_assets.errors import InputError
 from ctxload_assets.tabular import column_key
-from ctxload_assets.times import DAY_MS
-
-_HOUR_MS = 3_600_000
+from ctxload_assets.times import DAY_MS, HOUR_MS
 
 
 def facet_rows(name: str, starts: pl.Series, ends: pl.Series, values: pl.Series) -> pl.DataFrame:
@@ -41,10 +39,10 @@ def series_rows(name: str, times: pl.Series, values: pl.Series) -> pl.DataFrame:
     # A list of events, such as each Friday's sale, is no series of weeks.
     varies = values.n_unique() > 1
     whole_days = (clock == clock.dt.truncate("1d")).all()
-    if (regular and (varies or usual <= _HOUR_MS)) or (measured and varies and 0 < usual <= DAY_MS):
+    if (regular and (varies or usual <= HOUR_MS)) or (measured and varies and 0 < usual <= DAY_MS):
         step = usual
     else:
-        step = DAY_MS if whole_days else min(usual or _HOUR_MS, _HOUR_MS)
+        step = DAY_MS if whole_days else min(usual or HOUR_MS, HOUR_MS)
     if step % DAY_MS:
         ends = times.dt.offset_by(f"{step}ms")
     else:

@@ -13,7 +13,7 @@ from ctxload_assets.errors import CtxloadError
 from ctxload_assets.settings import SETTINGS_FILE
 
 if TYPE_CHECKING:
-    from ctxload_assets.execute.running import Setup
+    from ctxload_assets.execute.setup import Setup
 
 
 class SearchConfig(dg.Config):
@@ -51,7 +51,7 @@ class Unfinished(CtxloadError):
 def _setup(
     config: SearchConfig, project: ProjectResource, driver: str = "locust", workers: int = 1
 ) -> "Setup":
-    from ctxload_assets.execute.running import Setup
+    from ctxload_assets.execute.setup import Setup
 
     base = Path(project.folder)
     opened = project.open() if (base / SETTINGS_FILE).exists() else None
@@ -77,7 +77,7 @@ def _conclude(context: dg.OpExecutionContext, out: Path, summary: str, problem: 
 @dg.op
 def find_worst_mixes(context: dg.OpExecutionContext, config: StressConfig, project: ProjectResource) -> None:
     from ctxload_assets.actions.stress import stress_test
-    from ctxload_assets.report.search import stress_overview
+    from ctxload_assets.report.stress import stress_overview
 
     out, setup = Path(project.folder, config.out), _setup(config, project, config.driver, config.workers)
     options = config.model_dump(exclude={"test", "target", "out", "driver", "workers"})
@@ -88,12 +88,10 @@ def find_worst_mixes(context: dg.OpExecutionContext, config: StressConfig, proje
 @dg.op
 def find_slow_inputs(context: dg.OpExecutionContext, config: HuntConfig, project: ProjectResource) -> None:
     from ctxload_assets.actions.hunt import hunt_test
-    from ctxload_assets.report.search import hunt_overview
+    from ctxload_assets.report.hunt import hunt_overview
 
-    out, spans = (
-        Path(project.folder, config.out),
-        Path(project.folder, config.spans) if config.spans else None,
-    )
+    out = Path(project.folder, config.out)
+    spans = Path(project.folder, config.spans) if config.spans else None
     options = config.model_dump(exclude={"test", "target", "out", "spans"})
     found = hunt_test(_setup(config, project), out, spans=spans, tell=_teller(context), **options)
     _conclude(context, out, hunt_overview(found)["lead"], found.problem)

@@ -105,7 +105,7 @@ class NotPassed(CtxloadError):
 def run_and_judge(context: dg.OpExecutionContext, config: RunConfig, project: ProjectResource) -> None:
     from ctxload_assets.actions.run import explore, plan_for_run, results_folder, run_test
     from ctxload_assets.execute.exploration import is_exploration
-    from ctxload_assets.execute.running import Setup
+    from ctxload_assets.execute.setup import Setup
 
     base = Path(project.folder)
     opened = project.open() if (base / SETTINGS_FILE).exists() else None

@@ -14,7 +14,7 @@ from ctxload_assets.context.facets import Facets
 from ctxload_assets.demo.kinds import CATEGORIES, KINDS, PRODUCTS, START, Kind
 from ctxload_assets.progress import progress
 from ctxload_assets.store.files import replacing
-from ctxload_assets.times import WEEK, moments, week_bounds
+from ctxload_assets.times import MINUTE_MS, WEEK, moments, week_bounds
 
 FIRST_WEEK, WEEKS, ZONE = date(2025, 1, 6), 26, "Europe/Prague"
 _HOURS = (3, 2, 1, 1, 1, 2, 4, 7, 10, 12, 13, 13, 14, 13, 12, 12, 13, 15, 17, 19, 20, 17, 11, 6)
@@ -90,7 +90,7 @@ def _walk(
 def week_of_traffic(number: int, facets: Facets, seed: int = 0) -> pl.DataFrame:
     """The sessions that start in week `number`, counted from 0, as rows of `second, address, kind, request`."""
     rng, (start, end) = np.random.default_rng([seed, number]), week_bounds(FIRST_WEEK + number * WEEK, ZONE)
-    times = moments(np.arange(start, end, 60_000), ZONE)
+    times = moments(np.arange(start, end, MINUTE_MS), ZONE)
     context, parts = facets.at(times), []
     for index, kind in enumerate(KINDS):
         minute = np.repeat(np.arange(len(times)), rng.poisson(_rates(kind, number, times, context)))

@@ -9,7 +9,8 @@ import numpy as np
 
 from ctxload_assets.errors import CtxloadError, Exit, InputError
 from ctxload_assets.execute.metrics import command_words
-from ctxload_assets.execute.running import Setup, new_run_folder
+from ctxload_assets.execute.running import new_run_folder
+from ctxload_assets.execute.setup import Setup
 from ctxload_assets.execute.verdict import RESULT_FILE, Outcome, load_outcome
 from ctxload_assets.scenario.exploration import USERS
 from ctxload_assets.store.files import fingerprint, read_json, write_json

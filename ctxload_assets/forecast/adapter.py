@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 from sktime.forecasting.base import BaseForecaster, ForecastingHorizon
 
+from ctxload_assets.arrays import Floats
 from ctxload_assets.errors import InputError
 from ctxload_assets.forecast.events import flags_of, numbers_of
 from ctxload_assets.forecast.last_week import without_gaps
-from ctxload_assets.forecast.problem import Floats, Problem
+from ctxload_assets.forecast.problem import Problem
 from ctxload_assets.workers import workers
 
 Build = Callable[[Floats], BaseForecaster]

@@ -7,15 +7,17 @@ from statistics import fmean
 
 import numpy as np
 
-from ctxload_assets.forecast.forecasters import BUILT_IN, LAST_WEEK, Method, choose
-from ctxload_assets.forecast.history import History
+from ctxload_assets.arrays import Floats
+from ctxload_assets.forecast.counts import Counts
+from ctxload_assets.forecast.forecasters import DEFAULT, LAST_WEEK, Method, choose
 from ctxload_assets.forecast.measures import predict_totals
 from ctxload_assets.forecast.normals import with_normals
-from ctxload_assets.forecast.problem import DAY, HOUR, MINUTE, WEEK, Floats, Problem
+from ctxload_assets.forecast.problem import Problem
 from ctxload_assets.forecast.steps import FacetsAt, on_clock
 from ctxload_assets.groups.intensity import Intensity
+from ctxload_assets.times import DAY_MS, HOUR_MS, MINUTE_MS, WEEK_MS
 
-LEAST_HISTORY = 6 * DAY
+LEAST_HISTORY = 6 * DAY_MS
 SPIKE_FACTOR = 2.0
 SPIKE_SPREADS = 6.0
 MOST_SPIKES = 20
@@ -69,8 +71,8 @@ def evaluate_forecasts(
     Weeks and spikes are in the order of time, and contributions start with the facet that helps most.
     """
     method = choose(forecaster, custom)
-    counted = History(history.time, MINUTE, (history.total("requests")[:, None],))
-    if np.count_nonzero(~np.isnan(counted.measures[0])) * MINUTE < LEAST_HISTORY:
+    counted = Counts(history.time, MINUTE_MS, (history.total("requests")[:, None],))
+    if np.count_nonzero(~np.isnan(counted.measures[0])) * MINUTE_MS < LEAST_HISTORY:
         return ForecastEvaluation()
     counted = counted.recent()
 
@@ -92,12 +94,12 @@ def evaluate_forecasts(
         others = [_error(method, without, origin) for origin in origins] if matters else errors
         parts.append(Contribution(facet, fmean(errors), fmean(others)))
     parts.sort(key=lambda part: -part.error_without)
-    spikes = _unexplained_spikes(with_normals(posed(BUILT_IN["default"])), counted.zone)
+    spikes = _unexplained_spikes(with_normals(posed(DEFAULT)), counted.zone)
     return ForecastEvaluation(scores, tuple(parts), spikes)
 
 
 def _origins(problem: Problem, weeks: int) -> list[int]:
-    week, known = problem.steps(WEEK), np.cumsum(~np.isnan(problem.total))
+    week, known = problem.steps(WEEK_MS), np.cumsum(~np.isnan(problem.total))
     return [
         origin
         for origin in range(problem.past - weeks * week, problem.past, week)
@@ -108,10 +110,10 @@ def _origins(problem: Problem, weeks: int) -> list[int]:
 
 
 def _error(method: Method, problem: Problem, origin: int) -> float:
-    week = problem.steps(WEEK)
+    week = problem.steps(WEEK_MS)
     real = problem.total[origin : origin + week]
     forecast = predict_totals(method, with_normals(problem.as_of(origin, week)), [])[0][:, 0]
-    by_hour = np.nansum((forecast - real).reshape(-1, problem.steps(HOUR)), axis=1)
+    by_hour = np.nansum((forecast - real).reshape(-1, problem.steps(HOUR_MS)), axis=1)
     return float(np.abs(by_hour).sum() / np.nansum(real))
 
 

@@ -5,11 +5,10 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from ctxload_assets.forecast.problem import HOUR, WEEK, Floats, Problem
-
-Mask = NDArray[np.bool_]
+from ctxload_assets.arrays import Floats, Mask
+from ctxload_assets.forecast.problem import Problem
+from ctxload_assets.times import HOUR_MS, WEEK_MS
 
 MOST_STATES = 12
 OCCASIONAL_SHARE = 0.3
@@ -65,10 +64,10 @@ def events_of(problem: Problem) -> list[Event]:
         for on, exceptional in flags_of(facet, problem.past):
             seen = on[: problem.past]
             if 0 < (share := seen[known].sum() / max(known.sum(), 1)) < 1:
-                hours = problem.step / HOUR
+                hours = problem.step / HOUR_MS
                 length = float(seen.sum() / _starts(seen).sum()) * hours
                 # Office hours or weekends are part of an ordinary week.
-                routine = share > ROUTINE_SHARE and _is_weekly(seen, problem.steps(WEEK))
+                routine = share > ROUTINE_SHARE and _is_weekly(seen, problem.steps(WEEK_MS))
                 rare = exceptional and share < OCCASIONAL_SHARE and not routine
                 events.setdefault(on.tobytes(), Event(on, length, hours, bool(rare)))
     return list(events.values())

@@ -4,8 +4,10 @@ from itertools import islice
 
 import numpy as np
 
-from ctxload_assets.forecast.events import Mask, events_of
-from ctxload_assets.forecast.problem import DAY, WEEK, Problem
+from ctxload_assets.arrays import Mask
+from ctxload_assets.forecast.events import events_of
+from ctxload_assets.forecast.problem import Problem
+from ctxload_assets.times import DAY_MS, WEEK_MS
 
 MOST_FOLDS = 5
 LEAST_RECENT_FOLDS = 3
@@ -17,12 +19,12 @@ def choose_folds(problem: Problem, wanted: Mask) -> list[range]:
 
     `wanted` marks the steps asked for. A stretch has two to seven days, unless the history is short.
     """
-    day, known = problem.steps(DAY), ~np.isnan(problem.total)
+    day, known = problem.steps(DAY_MS), ~np.isnan(problem.total)
     ahead = int(np.flatnonzero(wanted).max(initial=0)) + 1 - problem.past
     days = min(max(-(-ahead // day), 2), 7, problem.past // day // 3)
     if not days:
         return []
-    earliest = int(np.searchsorted(np.cumsum(known), min(problem.steps(WEEK), known.sum() // 2)))
+    earliest = int(np.searchsorted(np.cumsum(known), min(problem.steps(WEEK_MS), known.sum() // 2)))
     origins = range(problem.past - days * day, earliest, -days * day)
     folds = [range(origin, origin + days * day) for origin in origins if known[origin:][: days * day].any()]
     with_events: list[range] = []

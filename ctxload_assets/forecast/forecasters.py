@@ -1,15 +1,17 @@
 """Forecasters by name. Each imports its libraries only when it is used."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
 
+from ctxload_assets.arrays import Floats
 from ctxload_assets.errors import InputError, suggest
 from ctxload_assets.forecast.last_week import repeat_last_week
-from ctxload_assets.forecast.problem import HOUR, MINUTE, Floats, Forecaster, Problem
+from ctxload_assets.forecast.problem import Forecaster, Problem
+from ctxload_assets.times import HOUR_MS, MINUTE_MS
 
-FINE_STEP = 15 * MINUTE
+FINE_STEP = 15 * MINUTE_MS
 
 
 @dataclass(frozen=True)
@@ -17,7 +19,7 @@ class Method:
     """A forecaster and how to use it."""
 
     predict: Forecaster
-    step: int = HOUR
+    step: int = HOUR_MS
     """Load that was counted more finely is averaged over steps of this length."""
     least_steps: int = 48
     """With fewer known steps, `last-week` stands in."""
@@ -31,7 +33,7 @@ def _default(problem: Problem) -> Floats:
     return predict_together(ContextForecaster(), problem)
 
 
-def _prophet(problem: Problem, cluster: str | None = None) -> Floats:
+def _prophet(problem: Problem, cluster: str | None) -> Floats:
     from sktime.forecasting.fbprophet import Prophet
 
     from ctxload_assets.forecast.adapter import predict_each
@@ -39,7 +41,7 @@ def _prophet(problem: Problem, cluster: str | None = None) -> Floats:
     return predict_each("prophet", lambda _: Prophet(uncertainty_samples=0), problem, cluster)
 
 
-def _telescope(problem: Problem, cluster: str | None = None) -> Floats:
+def _telescope(problem: Problem, cluster: str | None) -> Floats:
     from ctxload_assets.forecast.adapter import predict_each
     from ctxload_assets.forecast.telescope import telescope
 
@@ -64,11 +66,12 @@ def _custom(name: str, spec: str, cluster: str | None) -> Method:
 
 
 LAST_WEEK = Method(repeat_last_week, FINE_STEP, least_steps=1, uses_facets=False)
-BUILT_IN = {
-    "default": Method(_default, FINE_STEP, least_steps=4),
-    "last-week": LAST_WEEK,
-    "prophet": Method(_prophet),
-    "telescope": Method(_telescope),
+DEFAULT = Method(_default, FINE_STEP, least_steps=4)
+BUILT_IN: dict[str, Callable[[str | None], Method]] = {
+    "default": lambda _: DEFAULT,
+    "last-week": lambda _: LAST_WEEK,
+    "prophet": lambda cluster: Method(partial(_prophet, cluster=cluster)),
+    "telescope": lambda cluster: Method(partial(_telescope, cluster=cluster)),
 }
 
 
@@ -84,10 +87,8 @@ def choose(name: str, custom: Mapping[str, str], cluster: str | None = None) -> 
         )
     if name == "prophet" and find_spec("prophet") is None:
         raise InputError("Prophet is not installed", hint="Run: pip install prophet")
-    if name in ("prophet", "telescope"):
-        return Method(partial(_prophet if name == "prophet" else _telescope, cluster=cluster))
     if name in BUILT_IN:
-        return BUILT_IN[name]
+        return BUILT_IN[name](cluster)
     if name in custom:
         return _custom(name, custom[name], cluster)
     raise InputError(f"unknown forecaster {name!r}", hint=suggest(name, [*BUILT_IN, "perfect", *custom]))

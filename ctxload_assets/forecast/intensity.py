@@ -7,12 +7,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ctxload_assets.arrays import Floats
+from ctxload_assets.forecast.counts import Counts
 from ctxload_assets.forecast.forecasters import choose
-from ctxload_assets.forecast.history import History
-from ctxload_assets.forecast.outlook import Outlook
-from ctxload_assets.forecast.problem import MINUTE, Floats
+from ctxload_assets.forecast.prediction import Prediction
 from ctxload_assets.forecast.steps import FacetsAt
 from ctxload_assets.groups.intensity import Intensity, Measure
+from ctxload_assets.times import MINUTE_MS
 
 # Requests lead, because every group with load has them, and some have no users.
 _ORDER: tuple[Measure, ...] = ("requests", "users", "arrivals")
@@ -24,18 +25,18 @@ class IntensityForecast:
 
     expected: Intensity
     notes: tuple[str, ...]
-    _outlook: Outlook = field(repr=False)
+    _prediction: Prediction = field(repr=False)
 
     def band(self, measure: Measure) -> tuple[Floats, Floats]:
         """For each row, the range in which the real total lies 80% of the time."""
-        return self._outlook.band(_ORDER.index(measure))
+        return self._prediction.band(_ORDER.index(measure))
 
     def uplift(self, rows: NDArray[np.intp], measure: Measure, quantile: float, confidence: float) -> float:
         """The factor, at least 1, that lifts the expected total's `quantile` over `rows` to the real one.
 
         It is enough with probability `confidence`. The quantile 1.0 is the maximum.
         """
-        return self._outlook.uplift(rows, _ORDER.index(measure), quantile, confidence)
+        return self._prediction.uplift(rows, _ORDER.index(measure), quantile, confidence)
 
 
 def forecast_intensity(
@@ -53,9 +54,11 @@ def forecast_intensity(
     `facets_at` gives a column per facet for any times, past or future. `custom` maps names of forecasters
     to sktime specifications. With `total_only`, the groups keep their shares of the latest week.
     """
-    counted = History(history.time, MINUTE, tuple(history.of(measure) for measure in _ORDER))
-    outlook = Outlook(counted, facets_at, wanted, choose(forecaster, custom, cluster), total_only=total_only)
-    requests, users, arrivals = (measure.astype(np.float32, copy=False) for measure in outlook.expected)
+    counted = Counts(history.time, MINUTE_MS, tuple(history.of(measure) for measure in _ORDER))
+    prediction = Prediction(
+        counted, facets_at, wanted, choose(forecaster, custom, cluster), total_only=total_only
+    )
+    requests, users, arrivals = (measure.astype(np.float32, copy=False) for measure in prediction.expected)
     return IntensityForecast(
-        Intensity(wanted, history.groups, users, arrivals, requests), outlook.notes, outlook
+        Intensity(wanted, history.groups, users, arrivals, requests), prediction.notes, prediction
     )

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from ctxload_assets.forecast.problem import DAY, WEEK, Floats, Problem
+from ctxload_assets.arrays import Floats
+from ctxload_assets.forecast.problem import Problem
+from ctxload_assets.times import DAY_MS, WEEK_MS
 
 
 def repeat_last_week(problem: Problem) -> Floats:
@@ -21,7 +23,7 @@ def without_gaps(problem: Problem) -> Floats:
 def _repeat(problem: Problem, steps: np.typing.NDArray[np.intp]) -> Floats:
     known = ~np.isnan(problem.total)
     result = np.tile(problem.load[known].mean(axis=0), (len(steps), 1))
-    for period in (problem.steps(DAY), problem.steps(WEEK)):
+    for period in (problem.steps(DAY_MS), problem.steps(WEEK_MS)):
         cycles = -(-problem.past // period)
         source = np.full(cycles * period, -1)
         source[: problem.past][known] = np.flatnonzero(known)

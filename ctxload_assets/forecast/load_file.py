@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from ctxload_assets.arrays import Floats
 from ctxload_assets.errors import InputError
-from ctxload_assets.forecast.history import History
+from ctxload_assets.forecast.counts import Counts
 from ctxload_assets.forecast.notation import Notation, notation_of
-from ctxload_assets.forecast.problem import DAY, HOUR, MINUTE, WEEK, Floats
 from ctxload_assets.forecast.steps import on_clock, wall_clock
 from ctxload_assets.tabular import TIME_COLUMNS, Table, column_key, read_table
-from ctxload_assets.times import in_zone, to_ms
+from ctxload_assets.times import DAY_MS, HOUR_MS, MINUTE_MS, WEEK_MS, in_zone, to_ms
 
 MOST_ROWS = 5_000_000
 SUMMARY_COLUMNS = ("total", "total_low", "total_high")
@@ -22,7 +22,7 @@ SUMMARY_COLUMNS = ("total", "total_low", "total_high")
 @dataclass(frozen=True)
 class LoadFile:
     groups: tuple[str, ...]
-    history: History
+    history: Counts
     notation: Notation
     zone: str
     notes: tuple[str, ...]
@@ -31,14 +31,14 @@ class LoadFile:
         """The history's rows continued, up to before `until`."""
         step, end = self.history.row, to_ms(in_zone(until, self.zone))
         last = self.history.time.tail(1).dt.convert_time_zone(self.notation.zone)
-        count = (end - last.dt.epoch("ms")[0] + HOUR) // step
+        count = (end - last.dt.epoch("ms")[0] + HOUR_MS) // step
         if count > MOST_ROWS:
             raise InputError(
                 f"the forecast would have {count:,} rows, and the limit is {MOST_ROWS:,}",
                 hint="Choose an earlier --until, or a history with a longer step.",
             )
         ahead = step * np.arange(1, count + 1, dtype=np.int64)
-        if step > HOUR or not self.notation.zoned:
+        if step > HOUR_MS or not self.notation.zoned:
             times = on_clock(wall_clock(last)[0] + ahead, self.notation.zone).unique().sort()
         else:
             times = pl.Series(last.dt.epoch("ms")[0] + ahead).cast(pl.Datetime("ms", "UTC"))
@@ -78,7 +78,7 @@ def read_load(path: Path, zone: str | None) -> LoadFile:
             f"The times' offsets were continued as in {notation.zone}; --timezone chooses another zone."
         )
     zone = zone or notation.zone
-    history = History(times[order].dt.convert_time_zone(zone), step, (load[order],))
+    history = Counts(times[order].dt.convert_time_zone(zone), step, (load[order],))
     return LoadFile(groups, history, notation, zone, tuple(notes))
 
 
@@ -106,9 +106,9 @@ def _step(times: pl.Series, path: Path) -> int:
         raise InputError("all rows have the same time", place=path)
     low = np.quantile(gaps, 0.25, method="lower")
     usual = float(np.median(gaps[(gaps > low / 1.5) & (gaps < 1.5 * low)]))
-    near = (unit * round(usual / unit) for unit in (DAY, HOUR, MINUTE, 1000, 1))
+    near = (unit * round(usual / unit) for unit in (DAY_MS, HOUR_MS, MINUTE_MS, 1000, 1))
     step = next(step for step in near if abs(step - usual) <= max(0.03 * usual, 0.5))
-    if step > WEEK or np.mean(np.abs(gaps / step - np.round(gaps / step)) < 0.15) < 0.6:
+    if step > WEEK_MS or np.mean(np.abs(gaps / step - np.round(gaps / step)) < 0.15) < 0.6:
         raise InputError(
             "the rows are not at regular steps of a week or less",
             place=path,

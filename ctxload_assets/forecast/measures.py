@@ -4,8 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from ctxload_assets.arrays import Floats, divide
 from ctxload_assets.forecast.forecasters import LAST_WEEK, Method
-from ctxload_assets.forecast.problem import WEEK, Floats, Problem, divide
+from ctxload_assets.forecast.problem import Problem
+from ctxload_assets.times import WEEK_MS
 
 
 def able(method: Method, problem: Problem) -> Method:
@@ -44,7 +46,7 @@ def predict_totals(method: Method, problem: Problem, followers: list[Floats]) ->
 
 def predict_in_fixed_mix(method: Method, problem: Problem, followers: list[Floats]) -> list[Floats]:
     """Forecast only the totals, and split each as it was split in the latest week with load."""
-    latest = np.flatnonzero(problem.total > 0)[-problem.steps(WEEK) :]
+    latest = np.flatnonzero(problem.total > 0)[-problem.steps(WEEK_MS) :]
     sums = [measure[latest].sum(axis=0) for measure in (problem.load, *followers)]
     totals = predict_totals(method, problem, followers)
     return [total * divide(each, each.sum(keepdims=True)) for total, each in zip(totals, sums, strict=True)]

@@ -5,8 +5,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from ctxload_assets.forecast.problem import DAY, HOUR, Floats, Problem
+from ctxload_assets.arrays import Floats
+from ctxload_assets.forecast.problem import Problem
 from ctxload_assets.forecast.steps import on_clock, wall_clock
+from ctxload_assets.times import DAY_MS, HOUR_MS
 
 YEAR_DAYS = 365
 SEASON_DAYS = 10.0
@@ -24,8 +26,8 @@ def seasonal_normal(times: pl.Series, values: pl.Series) -> pl.Series:
     known = numbers.is_not_null().to_numpy()
     seen = numbers.to_numpy()[known]
     wall = wall_clock(times)
-    day = (wall / DAY % 365.2425).astype(np.intp) % YEAR_DAYS
-    hour = wall % DAY // HOUR
+    day = (wall / DAY_MS % 365.2425).astype(np.intp) % YEAR_DAYS
+    hour = wall % DAY_MS // HOUR_MS
 
     apart = np.abs(np.arange(YEAR_DAYS)[:, None] - np.arange(YEAR_DAYS))
     nearness = np.exp(-np.minimum(apart, YEAR_DAYS - apart) / SEASON_DAYS)

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from ctxload_assets.forecast.forecasters import Method
 from ctxload_assets.forecast.measures import able
-from ctxload_assets.forecast.problem import DAY, Problem
+from ctxload_assets.forecast.problem import Problem
+from ctxload_assets.times import DAY_MS
 
 ENOUGH_DAYS = 14
 MOST_NAMED = 3
@@ -22,7 +23,7 @@ def notes_on(method: Method, problem: Problem, wanted: NDArray[np.intp]) -> Iter
         return
     if able(method, problem) is not method:
         yield "The history is too short for this forecaster, so its load is repeated."
-    elif len(known) * problem.step < ENOUGH_DAYS * DAY:
+    elif len(known) * problem.step < ENOUGH_DAYS * DAY_MS:
         yield f"The history is shorter than {ENOUGH_DAYS} days, so the weekly pattern is a guess."
     if able(method, problem).uses_facets:
         for facet in problem.facets:

@@ -8,13 +8,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Times = NDArray[np.int64]
+from ctxload_assets.arrays import Floats
 
-MINUTE = 60_000
-HOUR = 60 * MINUTE
-DAY = 24 * HOUR
-WEEK = 7 * DAY
+Times = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
@@ -59,9 +55,3 @@ class Problem:
 
 Forecaster = Callable[[Problem], Floats]
 """Returns a row per future step and a column per group."""
-
-
-def divide(above: Floats, below: Floats, otherwise: float | Floats = 0.0) -> Floats:
-    """`above / below`, and `otherwise` where `below` is not positive."""
-    usable = below > 0
-    return np.where(usable, above / np.where(usable, below, 1.0), otherwise)

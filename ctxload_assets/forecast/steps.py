@@ -12,12 +12,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ctxload_assets.forecast.problem import HOUR, MINUTE, Floats, Times
+from ctxload_assets.arrays import Floats
+from ctxload_assets.forecast.problem import Times
+from ctxload_assets.time_spellings import with_zone
+from ctxload_assets.times import MINUTE_MS
 
 FacetsAt = Callable[[pl.Series], pl.DataFrame]
 Load = NDArray[np.floating[Any]]
 
-FACET_SAMPLING = 5 * MINUTE
+FACET_SAMPLING = 5 * MINUTE_MS
 
 
 def wall_clock(times: pl.Series) -> Times:
@@ -26,11 +29,8 @@ def wall_clock(times: pl.Series) -> Times:
 
 def on_clock(wall: Times, zone: str | None) -> pl.Series:
     """Real times for wall-clock ones. A time that the clocks skipped becomes the one an hour later."""
-    naive = (pl.Series("time", times).cast(pl.Datetime("ms")) for times in (wall, wall + HOUR))
-    exact, later = (
-        each.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null") for each in naive
-    )
-    return exact.fill_null(later).forward_fill()
+    naive = pl.Series("time", wall).cast(pl.Datetime("ms")).to_frame()
+    return naive.select(with_zone(pl.col("time"), zone).forward_fill()).to_series()
 
 
 @dataclass(frozen=True)

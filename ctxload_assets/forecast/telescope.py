@@ -15,7 +15,7 @@ from sktime.forecasting.trend import STLForecaster
 from sktime.transformations.boxcox import LogTransformer
 from sktime.transformations.fourier import FourierFeatures
 
-from ctxload_assets.forecast.problem import Floats
+from ctxload_assets.arrays import Floats
 
 PERIODS = 3
 

@@ -8,7 +8,9 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from ctxload_assets.forecast.problem import DAY, HOUR, WEEK, Floats, Problem, Times, divide
+from ctxload_assets.arrays import Floats, divide
+from ctxload_assets.forecast.problem import Problem, Times
+from ctxload_assets.times import DAY_MS, HOUR_MS, WEEK_MS
 
 BAND = 0.8
 LOAD_CLASSES = 6
@@ -103,7 +105,7 @@ class Misses:
         """
         top = int(expected.argmax())
         unlike = np.abs(np.log((self.expected + 1e-9) / (expected[top] + 1e-9)))
-        hours = np.abs((self.wall - wall[top] + DAY // 2) % DAY - DAY // 2) / HOUR
+        hours = np.abs((self.wall - wall[top] + DAY_MS // 2) % DAY_MS - DAY_MS // 2) / HOUR_MS
         cost = unlike + 0.05 * hours
         anchors = np.array([day[cost[day].argmin()] for day in self._days])
         windows = (anchors[:, None] + (wall - wall[top]) // self._row) % len(self.real)
@@ -121,13 +123,13 @@ class Misses:
         return _by_day(self.wall)
 
     def _level_doubt(self, ahead: Times) -> Floats:
-        drift = np.minimum(self.weekly_variance * np.maximum(ahead - self.reach, 0) / WEEK, MOST_DRIFT**2)
+        drift = np.minimum(self.weekly_variance * np.maximum(ahead - self.reach, 0) / WEEK_MS, MOST_DRIFT**2)
         doubt: Floats = np.sqrt(drift + (UNTESTED_DOUBT / (1 + self.days / 2)) ** 2)
         return doubt
 
     @cached_property
     def _row(self) -> int:
-        return max(int(np.median(np.diff(self.wall))), 1) if len(self.wall) > 1 else DAY
+        return max(int(np.median(np.diff(self.wall))), 1) if len(self.wall) > 1 else DAY_MS
 
     @cached_property
     def _classes(self) -> list[NDArray[np.intp]]:
@@ -164,7 +166,7 @@ class Misses:
 
 def weekly_variance(problem: Problem) -> float:
     """How fast the level has wandered: the variance of its logarithm's change over a month, per week."""
-    week = problem.steps(WEEK)
+    week = problem.steps(WEEK_MS)
     weeks = problem.total[problem.past % week :].reshape(-1, week)
     known = (~np.isnan(weeks)).sum(axis=1)
     means = divide(np.nansum(weeks, axis=1), known * 1.0)
@@ -181,7 +183,7 @@ def _far(misses: Floats) -> float:
 
 
 def _by_day(wall: Times) -> list[NDArray[np.intp]]:
-    return np.split(np.arange(len(wall)), np.flatnonzero(np.diff(wall // DAY)) + 1)
+    return np.split(np.arange(len(wall)), np.flatnonzero(np.diff(wall // DAY_MS)) + 1)
 
 
 def _telling_days(expected: Floats, wall: Times, quantile: float) -> list[NDArray[np.intp]]:

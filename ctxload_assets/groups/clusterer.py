@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from river.cluster import KMeans
 from scipy import sparse
 
+from ctxload_assets.arrays import Floats
 from ctxload_assets.groups.names import NOISE
 
-Floats = NDArray[np.float64]
 Labels = NDArray[np.intp]
 # Distances are rounded sums, so a group of identical sessions needs a radius above zero.
 _MIN_RADIUS = 0.01

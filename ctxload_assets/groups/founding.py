@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ctxload_assets.groups.clusterer import Floats, SessionKMeans, squared_norms
+from ctxload_assets.arrays import Floats
+from ctxload_assets.groups.clusterer import SessionKMeans, squared_norms
 
 SAMPLE = 6000
 _RESTARTS, _ROUNDS = 3, 25
@@ -69,7 +70,10 @@ def first_groups(samples: sparse.csr_array, k: int, outlier_quantile: float) -> 
 def _spread_seeds(
     between: NDArray[np.float32], weights: Floats, k: int, rng: np.random.Generator
 ) -> list[int]:
-    """Greedy k-means++ (Arthur and Vassilvitskii 2007): of a few draws, take the one that helps most."""
+    """Greedy k-means++ (Arthur and Vassilvitskii 2007): of a few draws, take the one that helps most.
+
+    scikit-learn's does the same, but importing it would add over a second to a first `learn`.
+    """
     seeds: list[int] = []
     gap = np.full(len(weights), between.max() + 1.0)
     while len(seeds) < k and (chance := weights * gap).sum() > 0:

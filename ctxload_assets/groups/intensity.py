@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ctxload_assets.times import MINUTE_MS
+
 Measure = Literal["users", "arrivals", "requests"]
 MEASURES: tuple[Measure, ...] = ("users", "arrivals", "requests")
-MINUTE_MS = 60_000
 
 
 @dataclass(frozen=True)

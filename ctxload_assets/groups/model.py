@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ctxload_assets.groups.clusterer import Floats, SessionKMeans
+from ctxload_assets.arrays import Floats
+from ctxload_assets.groups.clusterer import SessionKMeans
 from ctxload_assets.groups.features import STATES, VISIT, Vectors, vectorize
 from ctxload_assets.groups.founding import SAMPLE, first_groups, new_group, sample_rows
 from ctxload_assets.groups.names import NOISE, name_group

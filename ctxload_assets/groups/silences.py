@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ctxload_assets.groups.stretches import stretches
+from ctxload_assets.arrays import stretches
+from ctxload_assets.times import MINUTE_MS
 
 _DAY, _WEEK = 1440, 10_080
 _SHORTEST_MINUTES = 5
@@ -22,7 +23,7 @@ def missing_minutes(
     long_enough = ends - starts >= _SHORTEST_MINUTES
     starts, ends = starts[long_enough], ends[long_enough]
     # Habits follow the wall clock across a change of daylight-saving time.
-    clock = np.maximum.accumulate(time.dt.replace_time_zone(None).dt.epoch("ms").to_numpy() // 60_000)
+    clock = np.maximum.accumulate(time.dt.replace_time_zone(None).dt.epoch("ms").to_numpy() // MINUTE_MS)
     period, around = (_WEEK, 4) if len(time) >= 2 * _WEEK else (_DAY, 6)
     shifts = period * np.array([shift for shift in range(-around, around + 1) if shift])
     then_start, then_end = clock[starts, None] + shifts, clock[ends - 1, None] + 1 + shifts

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from ctxload_assets.errors import InputError
-from ctxload_assets.groups.intensity import MEASURES, MINUTE_MS, Intensity
+from ctxload_assets.groups.intensity import MEASURES, Intensity
 from ctxload_assets.groups.silences import missing_minutes
 from ctxload_assets.learning.imported import stored_steps, with_imported
 from ctxload_assets.learning.inputs import endpoint_rules, learning_settings, read_requests
@@ -21,7 +21,17 @@ from ctxload_assets.logs.ledger import MAX_WEEKS, Ledger
 from ctxload_assets.sessions.sessions import Sessions, form_sessions
 from ctxload_assets.settings import Project
 from ctxload_assets.store.store import Result, Store
-from ctxload_assets.times import DAY_MS, WEEK, from_ms, in_zone, moments, to_ms, week_bounds
+from ctxload_assets.times import (
+    DAY_MS,
+    MINUTE_MS,
+    WEEK,
+    WEEK_MS,
+    from_ms,
+    in_zone,
+    moments,
+    to_ms,
+    week_bounds,
+)
 
 # A week's tables by name, as `groups.week.describe_week` makes them.
 WeekTables = Callable[[str], pl.DataFrame]
@@ -52,7 +62,7 @@ class History:
         start = min([first, *imported["start"].head(1) // MINUTE_MS * MINUTE_MS])
         end = max([last, *imported["end"].tail(1) // MINUTE_MS * MINUTE_MS])
         now = end if as_of is None else to_ms(in_zone(as_of, project.zone)) // MINUTE_MS * MINUTE_MS
-        if not first < now < end + _LONGEST_SILENCE_MS or end - start > MAX_WEEKS * 7 * DAY_MS:
+        if not first < now < end + _LONGEST_SILENCE_MS or end - start > MAX_WEEKS * WEEK_MS:
             span = " to ".join(f"{from_ms(time, project.zone):%Y-%m-%d %H:%M}" for time in (first, last))
             cause = (
                 f"--as-of {as_of} is outside the logs"

@@ -3,9 +3,10 @@
 import numpy as np
 import polars as pl
 
-from ctxload_assets.groups.intensity import MINUTE_MS, Intensity
+from ctxload_assets.groups.intensity import Intensity
 from ctxload_assets.store.files import read_parquet
 from ctxload_assets.store.store import Store
+from ctxload_assets.times import HOUR_MS, MINUTE_MS
 
 IMPORTED_FILE = "imported.parquet"
 _SCHEMA = pl.Schema({"start": pl.Int64, "end": pl.Int64, "load": pl.Float64})
@@ -16,7 +17,7 @@ def load_steps(times: pl.Series, values: pl.Series) -> pl.DataFrame:
     """Rows of `start, end, load`. Each value counts the requests in the usual step from its time."""
     rows = pl.DataFrame({"start": times.dt.epoch("ms"), "load": values.cast(pl.Float64)}).drop_nulls()
     rows = rows.group_by("start").mean().sort("start")
-    step = rows["start"].diff().drop_nulls().mode().sort().append(pl.Series([3_600_000]))[0]
+    step = rows["start"].diff().drop_nulls().mode().sort().append(pl.Series([HOUR_MS]))[0]
     # A day on which the clocks go back is an hour longer than the others.
     gap = pl.col("start").shift(-1) - pl.col("start")
     return rows.select(
@@ -39,10 +40,8 @@ def with_imported(logged: Intensity, steps: pl.DataFrame) -> Intensity:
     ends = steps["end"].to_numpy()[row]
     # A step that reaches past the last minute would tell of traffic after it.
     covered = (row >= 0) & (ms < ends) & (ends <= ms[-1] + MINUTE_MS)
-    rate, requests = (
-        steps["load"].to_numpy()[row] * MINUTE_MS / (ends - starts[row]),
-        logged.total("requests"),
-    )
+    rate = steps["load"].to_numpy()[row] * MINUTE_MS / (ends - starts[row])
+    requests = logged.total("requests")
     known = ~np.isnan(requests)
     if (both := covered & known).sum() >= _LEAST_OVERLAP_MINUTES and rate[both].any():
         rate *= requests[both].sum() / rate[both].sum()

@@ -16,7 +16,8 @@ from ctxload_assets.logs.urls import clean_targets
 from ctxload_assets.settings import LogSource
 from ctxload_assets.store.files import fingerprint
 from ctxload_assets.tabular import numbers
-from ctxload_assets.times import parse_times
+from ctxload_assets.time_spellings import with_date
+from ctxload_assets.times import DAY_MS, parse_times
 
 NOT_HTTP, BY_AGENT = "no HTTP request", "agent rule"
 COMMENTS = ("blank line", "header or comment")
@@ -106,11 +107,7 @@ class Reader:
         raw, zone = fields.rows, self.source.timezone or fields.zone or self.project_zone
 
         def moments(name: str) -> pl.Series:
-            text = raw[name]
-            if "date" in raw.columns:
-                only_clock = pl.col(name).str.contains("^[0-9]{1,2}:")
-                dated = pl.when(only_clock).then(pl.col("date") + " " + pl.col(name)).otherwise(name)
-                text = raw.select(dated).to_series()
+            text = raw.select(with_date(name, "date")).to_series() if "date" in raw.columns else raw[name]
             return parse_times(text, zone, order=self.source.date_order).dt.epoch("ms")
 
         time, took = pl.lit(moments("time")), pl.lit(0)
@@ -122,7 +119,7 @@ class Reader:
                 number = numbers(raw["duration"])
             took = (pl.lit(number) * MS_PER_UNIT[unit]).round()
         # An open WebSocket or a long download is no wait before the user's next request.
-        took = took.clip(0, 86_400_000).cast(pl.Int32, strict=False).fill_null(0)
+        took = took.clip(0, DAY_MS).cast(pl.Int32, strict=False).fill_null(0)
         start = time - took if fields.stamped_at_end else time
         return raw.select(time=start, duration=took.clip(0, MAX_RESPONSE_MS))
 

@@ -11,9 +11,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ctxload_assets.arrays import Mask
+
 MIN_RUN = 10
 Keys = NDArray[np.uint64]
-Marks = NDArray[np.bool_]
 
 
 def line_keys(hashes: Keys) -> Keys:
@@ -33,9 +34,9 @@ def line_keys(hashes: Keys) -> Keys:
     return keys
 
 
-def repeated(keys: pl.Series, known: Sequence[pl.Series], is_request: Marks, *, open_end: bool) -> Marks:
+def repeated(keys: pl.Series, known: Sequence[pl.Series], is_request: Mask, *, open_end: bool) -> Mask:
     """Mark the repeats among `keys`. With `open_end`, the last line may be cut short."""
-    hits: Marks = keys.is_in(pl.concat(known, rechunk=True).implode()).to_numpy(writable=True)
+    hits: Mask = keys.is_in(pl.concat(known, rechunk=True).implode()).to_numpy(writable=True)
     proven = np.zeros(len(keys), dtype=bool)
     if not hits.any():
         return proven
@@ -50,11 +51,11 @@ def repeated(keys: pl.Series, known: Sequence[pl.Series], is_request: Marks, *, 
     if hits.all() and (len(keys) > 1 or any(block[0] == keys[0] for block in known)):
         return hits
     runs = pl.Series(hits).rle_id().to_numpy()
-    in_long_run: Marks = np.bincount(runs)[runs] >= MIN_RUN
+    in_long_run: Mask = np.bincount(runs)[runs] >= MIN_RUN
     return proven | (hits & in_long_run)
 
 
-def _is_seam(keys: Keys, block: Keys, hit: Marks, is_request: Marks) -> bool:
+def _is_seam(keys: Keys, block: Keys, hit: Mask, is_request: Mask) -> bool:
     """Whether the two share requests only where one ends and the other begins, as exports by time do.
 
     A rotation can part identical lines, whose keys count up from one hash, so those show nothing.

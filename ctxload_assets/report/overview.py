@@ -11,7 +11,7 @@ from ctxload_assets.report.charts import amount, events_between
 from ctxload_assets.tailor.plan import GroupPlan, Plan
 from ctxload_assets.tailor.simulate import count_planned
 from ctxload_assets.tailor.tailoring import Tailored
-from ctxload_assets.times import DAY_MS, Duration, from_ms
+from ctxload_assets.times import DAY_MS, HOUR_MS, Duration, from_ms
 
 OVERVIEW_FILE = "overview.json"
 _SHOWN_GROUPS, _SHOWN_ENDPOINTS, _SHOWN_DAYS = 9, 15, 182
@@ -50,16 +50,12 @@ def overview_of(tailored: Tailored) -> dict[str, Any]:
 
 
 def _timelines(tailored: Tailored) -> list[dict[str, Any]]:
-    history, outlook, workload, measure = (
-        tailored.history,
-        tailored.outlook,
-        tailored.aggregated.workload,
-        tailored.aggregated.measure,
-    )
-    ms, unit = (
-        pl.col("time").dt.epoch("ms"),
-        "concurrent users" if measure == "users" else "requests a minute",
-    )
+    history = tailored.history
+    outlook = tailored.outlook
+    workload = tailored.aggregated.workload
+    measure = tailored.aggregated.measure
+    ms = pl.col("time").dt.epoch("ms")
+    unit = "concurrent users" if measure == "users" else "requests a minute"
     past = pl.DataFrame({"time": history.intensity.time, "total": history.intensity.total(measure)})
     future = pl.DataFrame({"time": outlook.load.time, "total": outlook.load.total(measure)}).filter(
         ms >= history.now
@@ -74,7 +70,7 @@ def _timelines(tailored: Tailored) -> list[dict[str, Any]]:
     start = max(history.start, min(history.now - _SHOWN_DAYS * DAY_MS, first - DAY_MS))
     end = max(last, history.now, *future.select(ms)["time"].tail(1))
     events = events_between(tailored.facets, start, end + 1, history.zone)
-    around = (first - (reach := max(last - first, 12 * 3_600_000) // 4), last + reach)
+    around = (first - (reach := max(last - first, 12 * HOUR_MS) // 4), last + reach)
 
     def chart(start: int, end: int) -> charts.Figure:
         shown = events.filter(pl.col("end").dt.epoch("ms") > start, pl.col("start").dt.epoch("ms") < end)

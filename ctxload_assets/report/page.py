@@ -16,6 +16,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 REPORT_FILE = "report.html"
 Overview = Mapping[str, Any]
+Table = list[tuple[str, ...]]
 
 
 def write_report(path: Path, *overviews: Overview | None) -> None:

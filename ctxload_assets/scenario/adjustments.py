@@ -9,12 +9,12 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
+from ctxload_assets.arrays import Floats
 from ctxload_assets.documents import Model, Number, Texts
 from ctxload_assets.errors import InputError
 from ctxload_assets.groups.names import find_group
 from ctxload_assets.scenario.registry import Registry
 
-Floats = NDArray[np.float64]
 _SHORTEST_SESSION_S = 1.0
 
 

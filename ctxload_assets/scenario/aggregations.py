@@ -5,18 +5,16 @@ from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 from pydantic import Field
 
-from ctxload_assets.documents import Model, Number, Span
+from ctxload_assets.arrays import Floats, Rows, stretches
+from ctxload_assets.documents import Lowered, Model, Number, Span
 from ctxload_assets.errors import InputError
-from ctxload_assets.groups.stretches import stretches
 from ctxload_assets.scenario.registry import Registry
-from ctxload_assets.settings import Lowered
 from ctxload_assets.times import Duration
 
-Rows = NDArray[np.intp]
-Floats = NDArray[np.float64]
 _FLAT = 0.1
 
 
@@ -32,11 +30,9 @@ class Load:
 
     def smoothed(self, rows: Rows, window: Duration) -> Floats:
         """A centered moving average within one window, over fewer minutes at its ends."""
-        reach, at = int(window.total_seconds // 60) // 2, np.arange(len(rows))
-        low, high = np.maximum(at - reach, 0), np.minimum(at + reach + 1, len(rows))
-        sums = np.append(0, np.cumsum(self.total[rows]))
-        smooth: Floats = ((sums[high] - sums[low]) / (high - low)).round(7)
-        return smooth
+        minutes = int(window.total_seconds // 60) // 2 * 2 + 1
+        means = pl.Series(self.total[rows]).rolling_mean(minutes, min_samples=1, center=True)
+        return means.to_numpy().round(7)
 
 
 @dataclass(frozen=True)
@@ -150,10 +146,8 @@ def _spike(rows: Rows, smooth: Floats, steepest: int) -> Choice:
     calm = np.append(slope > -flat, True)
     # A wobble on the top is no fall, so the load must be halfway down again, if it ever gets there.
     halfway = _first(smooth <= (smooth[start] + smooth[top]) / 2, top)
-    steep, faded = (
-        _first(~calm, top),
-        _first(smooth <= smooth[start] + _FLAT * (smooth[top] - smooth[start]), top),
-    )
+    steep = _first(~calm, top)
+    faded = _first(smooth <= smooth[start] + _FLAT * (smooth[top] - smooth[start]), top)
     falling = (
         halfway
         if halfway and (steep is None or (faded and faded < steep))

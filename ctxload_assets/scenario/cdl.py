@@ -6,10 +6,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
-from ctxload_assets.documents import Model, Moment, Texts, listed
+from ctxload_assets.documents import Lowered, Model, Moment, Texts, listed
 from ctxload_assets.errors import InputError, suggest
 from ctxload_assets.scenario.model import Adjustments, Events, Scenario, TestOptions
-from ctxload_assets.settings import Lowered
 from ctxload_assets.times import Duration, parse_moment
 
 _AGGREGATIONS = {"all": "as-is", "high": "maximum", "medium": "average", "small": "minimum"} | {

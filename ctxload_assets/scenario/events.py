@@ -10,12 +10,12 @@ from pydantic import Field, model_validator
 
 from ctxload_assets.documents import Model, Moment, Number, Span
 from ctxload_assets.errors import InputError
-from ctxload_assets.groups.intensity import MEASURES, MINUTE_MS, Intensity
+from ctxload_assets.groups.intensity import MEASURES, Intensity
 from ctxload_assets.scenario.intervals import Intervals, contains, intersect, union
 from ctxload_assets.scenario.recoveries import recovery_shape
 from ctxload_assets.scenario.registry import Registry
 from ctxload_assets.scenario.timeframe import Scope, show
-from ctxload_assets.times import DAY_MS, Duration
+from ctxload_assets.times import DAY_MS, MINUTE_MS, Duration
 
 
 @dataclass(frozen=True)

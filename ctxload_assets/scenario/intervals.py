@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ctxload_assets.groups.intensity import MINUTE_MS
+from ctxload_assets.times import MINUTE_MS
 
 Intervals = NDArray[np.int64]
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, PrivateAttr, model_validator
 
-from ctxload_assets.documents import Model, Number, Source, Span, Texts, listed
+from ctxload_assets.documents import Lowered, Model, Number, Source, Span, Texts, listed
 from ctxload_assets.errors import InputError
 from ctxload_assets.scenario.adjustments import ADJUSTMENTS, Adjustment
 from ctxload_assets.scenario.aggregations import AGGREGATIONS, Aggregation
@@ -12,7 +12,6 @@ from ctxload_assets.scenario.events import EVENTS, Event
 from ctxload_assets.scenario.exploration import Exploration
 from ctxload_assets.scenario.gates import Gates
 from ctxload_assets.scenario.timeframe import Timeframe
-from ctxload_assets.settings import Lowered
 from ctxload_assets.times import Duration
 
 STEADY_DURATION = Duration(seconds=15 * 60)

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ctxload_assets.arrays import stretches
 from ctxload_assets.groups.intensity import Intensity
-from ctxload_assets.groups.stretches import stretches
 
 _STEP = 5
 _DOWN, _SPIKE, _OVER = 0.1, 2.0, 1.2

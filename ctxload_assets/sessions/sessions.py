@@ -8,11 +8,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ctxload_assets.arrays import ranges
 from ctxload_assets.sessions.selection import Requests, between
+from ctxload_assets.times import HOUR_MS
 
 # A client that never pauses is cut wherever the clock reaches a multiple of this, once it has run this long.
 # The rule needs only the recent past, so every week that sees a request puts it in the same session.
-PIECE_MS = 3 * 3_600_000
+PIECE_MS = 3 * HOUR_MS
 
 
 def edge_ms(timeout_ms: int) -> int:
@@ -51,16 +53,6 @@ class Sessions:
 
     def before(self, end: int) -> "Sessions":
         return Sessions(self.steps.filter(pl.col("time") < end), self.targets)
-
-
-def ranges(starts: NDArray[np.intp], lengths: NDArray[np.intp]) -> NDArray[np.intp]:
-    """
-    >>> ranges(np.array([7, 2]), np.array([2, 3])).tolist()
-    [7, 8, 2, 3, 4]
-    """
-    rows: NDArray[np.intp] = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
-    rows += np.arange(len(rows))
-    return rows
 
 
 def form_sessions(weeks: Sequence[Requests], start: int, end: int, timeout_ms: int) -> Sessions:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
-from urllib.parse import quote
 
 from ctxload_assets.errors import InputError, naming, suggest
 from ctxload_assets.groups.names import find_group
@@ -21,6 +20,7 @@ from ctxload_assets.tailor.plan import (
     Requests,
     Template,
     Value,
+    sendable,
     whole_escapes,
 )
 from ctxload_assets.tailor.templates import Templates, compact, variables
@@ -100,7 +100,7 @@ def _with_start(plan: Plan, annotations: Annotations, templates: Templates) -> P
         template = compact([*templates.text(whole_escapes(url), "url", safe=URL_MARKS), joint, *query])
         row = {
             "method": method,
-            "url": quote(whole_escapes(url), URL_MARKS),
+            "url": sendable(url),
             "template": template,
             "recipe": recipe,
         }

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, model_validator
 
-from ctxload_assets.documents import Document, Model, Source, Texts, listed, read_text
+from ctxload_assets.documents import Document, Lowered, Model, Source, Texts, listed, read_text
 from ctxload_assets.errors import InputError
-from ctxload_assets.settings import Lowered, Project, Url
+from ctxload_assets.settings import Project, Url
 
 ANNOTATIONS_FILE = "annotations.yaml"
 

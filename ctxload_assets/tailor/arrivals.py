@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ctxload_assets.tailor.sampler import Ints, Pool
+from ctxload_assets.arrays import Floats, Ints
+from ctxload_assets.tailor.sampler import Pool
+from ctxload_assets.times import MINUTE_MS
 
-Floats = NDArray[np.float64]
 _DECONVOLUTION_ROUNDS = 20
 _CALIBRATION_ROUNDS = 8
 _CLOSE_ENOUGH = 0.002
@@ -53,7 +53,7 @@ def arrival_rates(requests: Floats, pool: Pool) -> Floats:
     rates: Floats = requests / pool.lengths.mean()
     if np.ptp(requests) == 0:
         return rates
-    late, part = np.divmod(pool.offsets_ms / 60_000, 1)
+    late, part = np.divmod(pool.offsets_ms / MINUTE_MS, 1)
     minute = late.astype(np.int64)
     kernel = np.bincount(np.append(minute, minute + 1), np.append(1 - part, part)) / len(minute)
     wanted = np.append(np.full(len(kernel), rates[: _first_minutes(kernel)].mean()), rates)

@@ -10,14 +10,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ctxload_assets.errors import InputError, naming
-from ctxload_assets.groups.intensity import MEASURES, MINUTE_MS, Intensity, Measure
+from ctxload_assets.groups.intensity import MEASURES, Intensity, Measure
 from ctxload_assets.learning.history import History
 from ctxload_assets.scenario.events import Setting
 from ctxload_assets.scenario.intervals import Intervals, minute_starts, union
 from ctxload_assets.scenario.model import Scenario
 from ctxload_assets.scenario.timeframe import MAX_HORIZON, Scope
 from ctxload_assets.tailor.what_if import WhatIf, require_seen
-from ctxload_assets.times import from_ms, moments
+from ctxload_assets.times import MINUTE_MS, from_ms, moments
 
 if TYPE_CHECKING:
     from ctxload_assets.forecast.intensity import IntensityForecast

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 from typing import Literal
+from urllib.parse import quote
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -18,6 +19,10 @@ URL_MARKS = "%/:?&=@!$'()*+,;"
 def whole_escapes(url: str) -> str:
     """Encode each % that starts no escape."""
     return re.sub("%(?![0-9a-fA-F]{2})", "%25", url)
+
+
+def sendable(url: str) -> str:
+    return quote(whole_escapes(url), URL_MARKS)
 
 
 class _Frozen(BaseModel):

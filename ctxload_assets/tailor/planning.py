@@ -2,26 +2,25 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from urllib.parse import quote
 
 import numpy as np
 import polars as pl
 
+from ctxload_assets.arrays import Floats, Ints
 from ctxload_assets.errors import InputError
 from ctxload_assets.groups.behavior import Behavior
 from ctxload_assets.scenario.adjustments import Workload
 from ctxload_assets.scenario.model import TestOptions
-from ctxload_assets.tailor.arrivals import Floats, Starts, arrival_rates, close_enough, schedule
+from ctxload_assets.tailor.arrivals import Starts, arrival_rates, close_enough, schedule
 from ctxload_assets.tailor.plan import (
     SAFE_METHODS,
-    URL_MARKS,
     GroupPlan,
     Plan,
     Recipe,
     Requests,
-    whole_escapes,
+    sendable,
 )
-from ctxload_assets.tailor.sampler import Ints, Pool, balanced, sample
+from ctxload_assets.tailor.sampler import Pool, balanced, sample
 
 MAX_REQUESTS = 2_000_000_000
 MAX_SESSIONS = 100_000_000
@@ -155,7 +154,7 @@ def _requests(urls: pl.DataFrame, used: Ints) -> tuple[Requests, Ints]:
     sent = table["method"].is_in(SAFE_METHODS) & table["host"].is_null()
     return Requests(
         method=table["method"].to_list(),
-        url=[quote(whole_escapes(url), URL_MARKS) for url in table["url"]],
+        url=[sendable(url) for url in table["url"]],
         template=[None] * len(table),
         recipe=[0] * len(table),
         endpoint=table["endpoint"].to_list(),

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ctxload_assets.arrays import Ints, ranges
 from ctxload_assets.groups.behavior import Behavior, position_of, stages
 from ctxload_assets.groups.features import OUTSIDE, STATES
-from ctxload_assets.sessions.sessions import PIECE_MS, ranges
+from ctxload_assets.sessions.sessions import PIECE_MS
 
-Ints = NDArray[np.int64]
 MAX_SESSION_STEPS = 20_000
 # A state seen n times is followed with chance n / (n + this), and a coarser one otherwise.
 _PRIOR = 0.25

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from ctxload_assets.sessions.sessions import ranges
+from ctxload_assets.arrays import Ints, ranges
 from ctxload_assets.store.files import replacing
 from ctxload_assets.tailor.arrivals import start_times, steps_before
 from ctxload_assets.tailor.plan import GroupPlan, Plan
-from ctxload_assets.tailor.sampler import Ints, Pool
-from ctxload_assets.times import moments
+from ctxload_assets.tailor.sampler import Pool
+from ctxload_assets.times import MINUTE_MS, moments
 
 _CHUNK_REQUESTS = 2_000_000
 
@@ -127,11 +127,11 @@ def simulated(plan: Plan) -> Iterator[pl.DataFrame]:
 
 def iso_times(times: pl.Series) -> pl.Series:
     """ISO 8601 with milliseconds. Each minute is formatted once, which is many times quicker."""
-    minute, ms = np.divmod(times.dt.epoch("ms").to_numpy(), 60_000)
+    minute, ms = np.divmod(times.dt.epoch("ms").to_numpy(), MINUTE_MS)
     runs = pl.Series(minute).rle_id()
-    starts = moments(minute[np.diff(minute, prepend=-1) != 0] * 60_000, times.dtype.time_zone)  # type: ignore[attr-defined]
+    starts = moments(minute[np.diff(minute, prepend=-1) != 0] * MINUTE_MS, times.dtype.time_zone)  # type: ignore[attr-defined]
     within = pl.select(
-        pl.int_range(60_000).cast(pl.String).str.zfill(5).str.replace("^..", "$0.")
+        pl.int_range(MINUTE_MS).cast(pl.String).str.zfill(5).str.replace("^..", "$0.")
     ).to_series()
     parts = (starts.dt.strftime("%Y-%m-%dT%H:%M:")[runs], within[ms], starts.dt.strftime("%:z")[runs])
     return pl.select(pl.concat_str(pl.lit(part) for part in parts).alias(times.name)).to_series()

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 from urllib.parse import quote, unquote_plus
 
@@ -14,6 +15,13 @@ from ctxload_assets.tailor.plan import Template
 _PLACEHOLDER = re.compile(r"\{\{\s*([^{}|]*?)\s*\}\}")
 _NUMBER_PLACEHOLDER = re.compile(r"\{\{\s*([^{}|]*?)\s*\|\s*number\s*\}\}")
 _JSON_LITERAL = re.compile(r"true|false|-?(?:0|[1-9]\d*)(?:\.\d+)?")
+
+
+ENCODE: dict[str, Callable[[str], str]] = {
+    "raw": str,
+    "url": lambda text: quote(text, safe=""),
+    "json": lambda text: json.dumps(text)[1:-1],
+}
 
 
 def _joined(separator: str, templates: Iterable[Template]) -> Template:
@@ -45,13 +53,9 @@ class Templates:
         return name
 
     def text(self, text: str, encoding: Literal["raw", "url", "json"] = "raw", *, safe: str = "") -> Template:
-        encode: dict[str, Callable[[str], str]] = {
-            "raw": str,
-            "url": lambda part: quote(part, safe=safe),
-            "json": lambda part: json.dumps(part)[1:-1],
-        }
+        encode = partial(quote, safe=safe) if safe else ENCODE[encoding]
         return [
-            (self._value(part, text), encoding) if number % 2 else encode[encoding](part)
+            (self._value(part, text), encoding) if number % 2 else encode(part)
             for number, part in enumerate(_PLACEHOLDER.split(text))
         ]
 

@@ -11,9 +11,7 @@ from ctxload_assets.scenario.events import FacetEvent
 from ctxload_assets.scenario.intervals import Intervals, contains, intersect, union
 from ctxload_assets.scenario.model import Change, Scenario
 from ctxload_assets.scenario.timeframe import MAX_HORIZON, Scope, select
-from ctxload_assets.times import moments
-
-_HOUR_MS = 3_600_000
+from ctxload_assets.times import HOUR_MS, moments
 
 
 @dataclass(frozen=True)
@@ -61,7 +59,7 @@ class WhatIf:
         from ctxload_assets.forecast.normals import seasonal_normal
 
         stored = self.scope.facets.intervals(facet)
-        known = moments(np.arange(stored["start"][0], stored["end"][-1], _HOUR_MS), self.scope.zone)
+        known = moments(np.arange(stored["start"][0], stored["end"][-1], HOUR_MS), self.scope.zone)
         both = pl.concat([known, times.alias(known.name)])
         return seasonal_normal(both, self.scope.facets.values(facet, both)).tail(len(times))
 

@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 
 from ctxload_assets.errors import InputError, naming
-from ctxload_assets.groups.intensity import MEASURES, MINUTE_MS, Intensity, Measure
+from ctxload_assets.groups.intensity import MEASURES, Intensity, Measure
 from ctxload_assets.learning.history import History
 from ctxload_assets.scenario.adjustments import Workload
 from ctxload_assets.scenario.aggregations import Choice, Load
 from ctxload_assets.scenario.model import MAX_TEST_DAYS, STEADY_DURATION, Scenario
 from ctxload_assets.tailor.outlook import Outlook
-from ctxload_assets.times import moments
+from ctxload_assets.times import MINUTE_MS, moments
 
 _PER_SECOND = {"users": 1, "arrivals": 60, "requests": 60}
 
@@ -52,10 +52,8 @@ def aggregate(history: History, scenario: Scenario, outlook: Outlook) -> Aggrega
             if factor != 1:
                 expected, load = load.total(measure)[choice.rows].max(), outlook.raised(factor)
                 choice = aggregation.choose(Load(load.total(measure), minute))
-                unit, tested = (
-                    "users" if measure == "users" else "requests a minute",
-                    load.total(measure)[choice.rows],
-                )
+                unit = "users" if measure == "users" else "requests a minute"
+                tested = load.total(measure)[choice.rows]
                 notes.append(
                     f"The forecast expects {expected:,.1f} {unit}. To cover the real load with "
                     f"{scenario.test.confidence:.0%} confidence, {tested.max():,.1f} are tested before adjustments."

@@ -40,10 +40,8 @@ def kinds_by_group(project, number):
     """A week's planted kinds against the learned groups. Sessions are matched by their start and first URL."""
     truth = week_of_traffic(number, demo_facets()).group_by("address").agg(pl.all().sort_by("second").first())
     week = list(learned(project).weeks.values())[number]
-    steps, targets = (
-        week["sessions"].table("steps").unique("session", keep="first", maintain_order=True),
-        week["sessions"].table("targets"),
-    )
+    steps = week["sessions"].table("steps").unique("session", keep="first", maintain_order=True)
+    targets = week["sessions"].table("targets")
     requests = targets.select(pl.format("{} {}", "method", "url")).to_series().gather(steps["target"])
     found = week["intensity"].table("members").with_columns(second=steps["time"] // 1000, request=requests)
     joined = found.join(truth.unique(["second", "request"], keep="none"), ["second", "request"])

@@ -43,11 +43,9 @@ class Recorder:
     async def __call__(self, scope, receive, send):
         if scope["type"] != "http":
             return
-        request, path, query = (
-            Request(scope, receive),
-            scope["raw_path"].decode(),
-            scope["query_string"].decode(),
-        )
+        request = Request(scope, receive)
+        path = scope["raw_path"].decode()
+        query = scope["query_string"].decode()
         url, body = path + "?" * bool(query) + query, (await request.body()).decode()
         self.seen.append(Seen(time.time(), request.method, url, request.headers, body))
         self.busy[path] += 1

@@ -11,7 +11,8 @@ import pytest
 from ctxload_assets import demo
 from ctxload_assets.actions.tailor import write_plan
 from ctxload_assets.demo.shop import shop_app
-from ctxload_assets.execute.running import Setup, run_plan
+from ctxload_assets.execute.running import run_plan
+from ctxload_assets.execute.setup import Setup
 from ctxload_assets.serving import serving
 from ctxload_tests.drivers.plans import Group, Step, annotated, build_plan
 from ctxload_tests.drivers.servers import nginx

@@ -6,7 +6,7 @@ import pytest
 from sktime.utils.estimator_checks import check_estimator
 
 from ctxload_assets.forecast.model.forecaster import ContextForecaster, forecast_groups
-from ctxload_assets.forecast.problem import DAY
+from ctxload_assets.times import DAY_MS
 from ctxload_tests.forecast.traffic import error, hourly, rhythm
 
 HOURS = np.arange(9 * 168)
@@ -131,5 +131,5 @@ def test_a_season_seen_twice_comes_back_a_year_ahead():
     days = np.arange(3 * 365)
     mean = 1000 * (1 + np.exp(-(((days % 365 - 200) / 25) ** 2)))
     problem = hourly(mean, len(days))
-    problem = replace(problem, step=DAY, load=problem.load[:730], horizon=365)
+    problem = replace(problem, step=DAY_MS, load=problem.load[:730], horizon=365)
     assert error(total(problem), mean[730:]) < 0.05

@@ -8,7 +8,8 @@ import polars as pl
 import pytest
 
 from ctxload_assets.forecast.model.forecaster import forecast_groups
-from ctxload_assets.forecast.problem import MINUTE, Problem
+from ctxload_assets.forecast.problem import Problem
+from ctxload_assets.times import MINUTE_MS
 
 CASE = Path(__file__).parents[3] / "shared/data/forecast/worldcup"
 
@@ -19,7 +20,7 @@ def test_matches_come_out_as_spikes_at_their_times():
     load, context = (pl.read_csv(CASE / name, try_parse_dates=True) for name in ("load.csv", "context.csv"))
     past = load.filter(pl.col("time") < origin).drop("time").cast(pl.Float64).to_numpy()
     facets = context.filter(pl.col("time") < origin + timedelta(days=2)).drop("time")
-    problem = Problem(load["time"].dt.epoch("ms")[0], 10 * MINUTE, past, 288, facets)
+    problem = Problem(load["time"].dt.epoch("ms")[0], 10 * MINUTE_MS, past, 288, facets)
     forecast, real = forecast_groups(problem)[:, 0], load[len(past) :][:288, 1].to_numpy()
     match = facets["match"][len(past) :].to_numpy()
     # The real load peaks just after the final whistle, on both days.

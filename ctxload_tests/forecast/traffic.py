@@ -5,8 +5,9 @@ from datetime import datetime, timedelta
 import numpy as np
 import polars as pl
 
-from ctxload_assets.forecast.problem import HOUR, Problem
+from ctxload_assets.forecast.problem import Problem
 from ctxload_assets.groups.intensity import Intensity
+from ctxload_assets.times import HOUR_MS
 
 MONDAY = datetime(2025, 1, 6)
 MONDAY_MS = 1_736_121_600_000
@@ -22,7 +23,7 @@ def hourly(mean, past_days, seed=0, **facets):
     """A problem with Poisson counts around the first days of `mean`, which has a column per group or one."""
     mean = mean.reshape(len(mean), -1)
     load = np.random.default_rng(seed).poisson(mean[: 24 * past_days]).astype(float)
-    return Problem(MONDAY_MS, HOUR, load, len(mean) - len(load), pl.DataFrame(facets))
+    return Problem(MONDAY_MS, HOUR_MS, load, len(mean) - len(load), pl.DataFrame(facets))
 
 
 def error(forecast, truth):
@@ -35,7 +36,7 @@ def minutes(days, start=MONDAY, zone="Europe/Prague"):
 
 
 def hours_of(times):
-    return (times.dt.replace_time_zone(None).dt.epoch("ms").to_numpy() - MONDAY_MS) / HOUR
+    return (times.dt.replace_time_zone(None).dt.epoch("ms").to_numpy() - MONDAY_MS) / HOUR_MS
 
 
 def intensity(times, arrivals, seed=0, clicks=4.0):

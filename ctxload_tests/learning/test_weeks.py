@@ -64,10 +64,8 @@ def test_a_new_week_recomputes_only_itself_and_the_edge_before_it(tmp_path):
 
 def test_late_files_and_retention_change_the_counts_but_not_what_an_id_means(tmp_path):
     project = learned_project(tmp_path, FILES, groups=GROUPS)
-    groups, model = (
-        query(project, "SELECT group_id, name FROM groups"),
-        learned(project).model.table("centers"),
-    )
+    groups = query(project, "SELECT group_id, name FROM groups")
+    model = learned(project).model.table("centers")
     for name in FILES:
         (tmp_path / "logs" / name).unlink()
     late = traffic(2, 500, seed=2, journeys={"late": ["/x", "/y"], **JOURNEYS}, first_week=-1)

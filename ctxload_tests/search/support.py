@@ -99,13 +99,11 @@ class FormulaProber:
 
 class FormulaPlayer:
     def __init__(self, time_of, seed, dies_after=None):
-        self.time_of, self.rng, self.dies_after, self.sent, self.urls = (
-            time_of,
-            Random(seed),
-            dies_after,
-            0,
-            set(),
-        )
+        self.time_of = time_of
+        self.rng = Random(seed)
+        self.dies_after = dies_after
+        self.sent = 0
+        self.urls = set()
 
     def play(self, inputs, most_requests):
         for one in inputs[:most_requests]:

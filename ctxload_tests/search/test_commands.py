@@ -9,7 +9,7 @@ from starlette.responses import PlainTextResponse
 
 from ctxload_assets.actions.tailor import write_plan
 from ctxload_assets.demo.shop import shop_app
-from ctxload_assets.execute.running import Setup
+from ctxload_assets.execute.setup import Setup
 from ctxload_assets.search.budget import Budget, Halted
 from ctxload_assets.search.hunt.inputs import plan_inputs
 from ctxload_assets.search.hunt.scripts import LivePlayer, Scripting

@@ -93,11 +93,9 @@ def test_nothing_that_points_at_one_visitor_reaches_a_test_and_no_address_the_st
     rng, lines, addresses, secrets = random.Random(0), [], [], []
     for n in range(60):
         address = f"198.51.100.{n + 100}" if n % 2 else f"2a02:8108:{n:x}::beef"
-        name, order, key = (
-            "".join(rng.choices("bcdfghjkl", k=7)),
-            str(rng.randrange(10**6, 10**7)),
-            uuid.UUID(int=rng.getrandbits(128)),
-        )
+        name = "".join(rng.choices("bcdfghjkl", k=7))
+        order = str(rng.randrange(10**6, 10**7))
+        key = uuid.UUID(int=rng.getrandbits(128))
         token = "".join(rng.choices("abcdefXYZ0123456789", k=24))
         urls = [
             "/",
@@ -132,12 +130,12 @@ def test_nothing_that_points_at_one_visitor_reaches_a_test_and_no_address_the_st
         )
 
     store = project.folder / ".ctxload"
-    shown, stored = (
+    shown = (
         text_under(tmp_path / "t")
         + text_under(store / "dagster")
-        + ctxload("endpoints", "--project", "p").out,
-        text_under(store),
+        + ctxload("endpoints", "--project", "p").out
     )
+    stored = text_under(store)
     assert [secret for secret in secrets + addresses if secret in shown] == []
     assert [address for address in addresses if address in stored] == []
     test = tailored(project, DAY.replace("P1D", "1h"))

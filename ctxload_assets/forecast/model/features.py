@@ -4,9 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.ensemble import ExtraTreesRegressor
 
+from ctxload_assets.arrays import Floats
 from ctxload_assets.forecast.events import Event, ordinary
 from ctxload_assets.forecast.model.profile import SATURDAY, Calendar
-from ctxload_assets.forecast.problem import DAY, Floats, Problem
+from ctxload_assets.forecast.problem import Problem
+from ctxload_assets.times import DAY_MS
 
 Features = NDArray[np.float32]
 
@@ -18,7 +20,7 @@ LEAF_STEPS = 10
 
 def recency(problem: Problem) -> Floats:
     """Weights for the past steps. Old ones keep some, since they may hold the only example of an event."""
-    days = np.arange(problem.past, 0, -1) * problem.step / DAY
+    days = np.arange(problem.past, 0, -1) * problem.step / DAY_MS
     weights: Floats = (0.1 + 0.5 ** (days / HALF_LIFE_DAYS)) * ~np.isnan(problem.total)
     return weights
 

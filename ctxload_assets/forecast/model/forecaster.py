@@ -8,9 +8,11 @@ import polars as pl
 from sktime.forecasting.base import BaseForecaster, ForecastingHorizon
 from threadpoolctl import threadpool_limits
 
+from ctxload_assets.arrays import Floats, divide
 from ctxload_assets.forecast.model.mix import forecast_mix
 from ctxload_assets.forecast.model.total import fit_total
-from ctxload_assets.forecast.problem import HOUR, Floats, Problem, divide
+from ctxload_assets.forecast.problem import Problem
+from ctxload_assets.times import HOUR_MS
 
 
 class ContextForecaster(BaseForecaster):  # type: ignore[misc]
@@ -97,7 +99,7 @@ def _clock(index: pd.Index) -> tuple[int, int]:
     if isinstance(index, pd.PeriodIndex):
         index = index.to_timestamp()
     if not isinstance(index, pd.DatetimeIndex):
-        return int(index[0]) * HOUR, HOUR
+        return int(index[0]) * HOUR_MS, HOUR_MS
     wall = index.tz_localize(None).as_unit("ms").asi8
     step = max(int(np.median(np.diff(wall))), 1)
     return int(np.median(wall - step * np.arange(len(wall)))), step

@@ -13,7 +13,9 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.ndimage import median_filter
 
-from ctxload_assets.forecast.problem import DAY, Floats, Problem, divide
+from ctxload_assets.arrays import Floats, divide
+from ctxload_assets.forecast.problem import Problem
+from ctxload_assets.times import DAY_MS
 
 SWING_DAYS = 3.0
 DRIFT_DAYS = 400.0
@@ -43,7 +45,7 @@ def fit_level(problem: Problem, load: Floats, shape: Floats, weights: Floats, ca
     `causes` has a column for each facet that moves as slowly as the level. Their effects are estimated
     with it, since a campaign of two weeks would otherwise pass for drift and be lost to a what-if.
     """
-    days = (problem.time - problem.time[problem.past - 1]) / DAY
+    days = (problem.time - problem.time[problem.past - 1]) / DAY_MS
     day_of = np.ceil(days[: problem.past]).astype(np.intp)
     day_of -= day_of[0]
     weight = np.bincount(day_of, weights)
@@ -54,7 +56,7 @@ def fit_level(problem: Problem, load: Floats, shape: Floats, weights: Floats, ca
 
     day, logs = daily(days), _log_ratios(daily(load), daily(shape))
     by_day = np.array([daily(cause) for cause in causes.T]).reshape(-1, len(day)).T
-    coverage = np.minimum(weight[seen] / problem.steps(DAY), 1)
+    coverage = np.minimum(weight[seen] / problem.steps(DAY_MS), 1)
     usual = np.median(logs[-28:])
     knots = np.arange(np.floor(days[0]), days[-1] + 1, max(0.5, (days[-1] - days[0]) / 2000))
     drift, swing, effects = _regress(day, logs - usual, 0.05**2 * (1 / coverage - 1), by_day, knots)

@@ -7,15 +7,17 @@ That costs the same for 40 groups as for 4, and keeps a group's users, arrivals 
 import numpy as np
 from scipy import sparse
 
+from ctxload_assets.arrays import Floats, divide
 from ctxload_assets.forecast.events import events_of, numbers_of, ordinary
 from ctxload_assets.forecast.model import features
 from ctxload_assets.forecast.model.profile import Calendar
-from ctxload_assets.forecast.problem import DAY, WEEK, Floats, Problem, divide
+from ctxload_assets.forecast.problem import Problem
+from ctxload_assets.times import DAY_MS, WEEK_MS
 
 MOST_TRAINING_STEPS = 6000
 TREES = 16
 DIRECTIONS = 6
-RECENT_HALF_LIFE = 3 * DAY
+RECENT_HALF_LIFE = 3 * DAY_MS
 
 
 def forecast_mix(problem: Problem, columns: Floats, seed: int = 0) -> Floats:
@@ -44,7 +46,7 @@ def forecast_mix(problem: Problem, columns: Floats, seed: int = 0) -> Floats:
     cushion = 0.1 * np.average(total, weights=weights)
     of_leaf = (gather @ columns + cushion * overall) / (gather @ exposure + cushion)
 
-    first = max(0, past - problem.steps(2 * WEEK))
+    first = max(0, past - problem.steps(2 * WEEK_MS))
     ratios: Floats = member[first:] @ of_leaf / TREES
     latest = calm[first:past] * 0.5 ** (np.arange(past - first, 0, -1) * problem.step / RECENT_HALF_LIFE)
     fitted = ratios[: past - first] * exposure[first:]

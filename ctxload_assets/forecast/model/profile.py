@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 
+from ctxload_assets.arrays import Floats, divide
 from ctxload_assets.forecast.events import Event
-from ctxload_assets.forecast.problem import DAY, HOUR, Floats, Problem, divide
+from ctxload_assets.forecast.problem import Problem
+from ctxload_assets.times import DAY_MS, HOUR_MS
 
 SATURDAY, SUNDAY = 5, 6
 SMOOTHING_HOURS = (0.0, 0.4, 1.0, 2.5)
@@ -28,10 +30,10 @@ class Calendar:
 
     @classmethod
     def of(cls, problem: Problem) -> Self:
-        day, clock = np.divmod(problem.time, DAY)
+        day, clock = np.divmod(problem.time, DAY_MS)
         monday_based = (day + 3) % 7
-        slots = -(-DAY // problem.step)
-        return cls(day - day[0], monday_based, clock // problem.step, slots, problem.step / HOUR)
+        slots = -(-DAY_MS // problem.step)
+        return cls(day - day[0], monday_based, clock // problem.step, slots, problem.step / HOUR_MS)
 
     @property
     def weekend(self) -> NDArray[np.bool_]:

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingRegressor
 
-from ctxload_assets.forecast.events import LASTING_HOURS, Event, Mask, events_of, numbers_of, ordinary
+from ctxload_assets.arrays import Floats, Mask
+from ctxload_assets.forecast.events import LASTING_HOURS, Event, events_of, numbers_of, ordinary
 from ctxload_assets.forecast.model import features
 from ctxload_assets.forecast.model.level import Level, fit_level
 from ctxload_assets.forecast.model.profile import Calendar, days_off, fit_profile
-from ctxload_assets.forecast.problem import DAY, HOUR, Floats, Problem
+from ctxload_assets.forecast.problem import Problem
+from ctxload_assets.times import DAY_MS, HOUR_MS
 
 MOST_TRAINING_STEPS = 9000
 EVENT_WEIGHT_IN_LEVEL = 0.05
@@ -56,7 +58,7 @@ def fit_total(problem: Problem, seed: int = 0) -> TotalFit:
     steps, weights = features.training_steps(recent, events, MOST_TRAINING_STEPS)
     weights *= base[steps] / base[steps].mean()
     # With the age of a step the trees can tell that a pattern has changed. The future has the latest age.
-    age = np.floor((np.arange(len(base)) - past) * problem.step / DAY)
+    age = np.floor((np.arange(len(base)) - past) * problem.step / DAY_MS)
     boosting_sees, forest_sees = (features.stack([*columns, np.minimum(age, -days)]) for days in LATEST_DAYS)
 
     # Boosting multiplies effects, so it handles facets that never met. It learns before the swings are
@@ -67,7 +69,7 @@ def fit_total(problem: Problem, seed: int = 0) -> TotalFit:
         max_iter=60,
         learning_rate=0.14,
         max_leaf_nodes=12,
-        min_samples_leaf=min(features.LEAF_STEPS, max(2, problem.steps(DAY) // 2)),
+        min_samples_leaf=min(features.LEAF_STEPS, max(2, problem.steps(DAY_MS) // 2)),
         l2_regularization=1.0,
         max_features=0.6,
         early_stopping=False,
@@ -95,12 +97,12 @@ def fit_total(problem: Problem, seed: int = 0) -> TotalFit:
 def _causes(problem: Problem, events: list[Event], numbers: list[Floats]) -> Floats:
     """Events and numbers that hold for many days, as columns that are 0 of late and vary by about 1."""
     columns = [event.on * 1.0 for event in events if event.is_lasting]
-    most_changes = problem.past * problem.step / (LASTING_HOURS * HOUR)
+    most_changes = problem.past * problem.step / (LASTING_HOURS * HOUR_MS)
     for values in numbers:
         if np.count_nonzero(np.diff(values[: problem.past])) <= most_changes:
             columns.append(values / np.ptp(values))
     causes = np.array(columns).reshape(-1, problem.past + problem.horizon).T
-    centered: Floats = causes - np.median(causes[: problem.past][-problem.steps(28 * DAY) :], axis=0)
+    centered: Floats = causes - np.median(causes[: problem.past][-problem.steps(28 * DAY_MS) :], axis=0)
     return centered
 
 

@@ -10,7 +10,7 @@ from random import Random
 from urllib.parse import quote
 
 from ctxload_assets.sessions.endpoints import REST
-from ctxload_assets.tailor.plan import SAFE_METHODS, URL_MARKS, Plan, Template
+from ctxload_assets.tailor.plan import SAFE_METHODS, Plan, Template, sendable
 from ctxload_assets.tailor.templates import variables
 
 ENDPOINT, PATH = "endpoint", "path"
@@ -91,7 +91,7 @@ def plan_inputs(plan: Plan, rng: Random, learned: Iterable[tuple[str, str, str]]
             plain.setdefault((plan.endpoints[endpoint], one.method), one)
     for name, method, url in learned:
         if like := plain.get((name, method)):
-            url = quote(re.sub("%(?![0-9a-fA-F]{2})", "%25", url), URL_MARKS)
+            url = sendable(url)
             by_recipe[requests.recipe[like.request]].append(replace(like, url=url))
     choices = _choices(plan, rng)
     inputs = (
@@ -126,10 +126,8 @@ def _pinned(inputs: Sequence[Input], in_body: list[str], choices: dict[str, list
     """Every input and every value at least once, without all their pairs."""
     names = [name for name in (*in_body, *PLACEHOLDER.findall(inputs[0].url)) if name in choices]
     for number in range(max([len(inputs), *(len(choices[name]) for name in names)])):
-        one, drawn = (
-            inputs[number % len(inputs)],
-            {name: of[number % len(of)] for name, of in choices.items()},
-        )
+        one = inputs[number % len(inputs)]
+        drawn = {name: of[number % len(of)] for name, of in choices.items()}
         url = one.url
         for name, value in drawn.items():
             url = url.replace(f"{{{{{name}}}}}", quote(value, ""))

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ctxload_assets.documents import json_values
 from ctxload_assets.errors import InputError
 
 _QUOTED = re.compile(r'"(?:\\.|[^"\\])*"')
@@ -48,16 +49,13 @@ def from_server_timing(header: str) -> Profile:
 
 def _documents(path: Path) -> Iterator[Any]:
     """One JSON document, or one per line as the collector's file exporter writes them."""
-    text, decoder, at = path.read_text(encoding="utf-8", errors="replace"), json.JSONDecoder(), 0
-    while found := re.compile(r"\S").search(text, at):
-        try:
-            document, at = decoder.raw_decode(text, found.start())
-        except ValueError:
-            # The exporter may be in the middle of its last line.
-            if "\n" not in text[found.start() :]:
-                return
+    text = path.read_text(encoding="utf-8", errors="replace")
+    try:
+        yield from json_values(text)
+    except json.JSONDecodeError as error:
+        # The exporter may be in the middle of its last line.
+        if "\n" in text[error.pos :]:
             raise
-        yield document
 
 
 def from_otlp(path: Path, traces: Collection[str]) -> dict[str, Profile]:

@@ -1,6 +1,5 @@
 """Scripts, which are sessions of chosen inputs, and how the Locust driver plays them one request at a time."""
 
-import json
 import secrets
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -8,16 +7,16 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
-from urllib.parse import quote
 
 from ctxload_assets.drivers.base import request_timeout_s
 from ctxload_assets.errors import CtxloadError, InputError
-from ctxload_assets.execute.running import Setup, traced
+from ctxload_assets.execute.setup import Setup
+from ctxload_assets.execute.tracing import traced
 from ctxload_assets.search.budget import Budget, Halted
 from ctxload_assets.search.hunt.inputs import PLACEHOLDER, Input, names_in
 from ctxload_assets.search.plans import Step, derived, group_playing
 from ctxload_assets.tailor.plan import Plan, Requests, Template
-from ctxload_assets.tailor.templates import compact
+from ctxload_assets.tailor.templates import ENCODE, compact
 
 SCRIPT_LENGTH = 25
 _REPRODUCE_S = 60.0
@@ -126,14 +125,10 @@ def _filled(template: Template | None, pins: dict[str, str]) -> Template | None:
         return None
     return compact(
         [
-            part if isinstance(part, str) or part[0] not in pins else _encoded(pins[part[0]], part[1])
+            part if isinstance(part, str) or part[0] not in pins else ENCODE[part[1]](pins[part[0]])
             for part in template
         ]
     )
-
-
-def _encoded(text: str, encoding: str) -> str:
-    return {"raw": text, "url": quote(text, ""), "json": json.dumps(text)[1:-1]}[encoding]
 
 
 @dataclass

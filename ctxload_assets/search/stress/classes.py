@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from ctxload_assets.arrays import Floats
 from ctxload_assets.errors import InputError, suggest
 from ctxload_assets.search.plans import Session, Step, derived, group_playing, sessions_of
-from ctxload_assets.search.stress.queueing import Floats
 from ctxload_assets.tailor.arrivals import schedule
 from ctxload_assets.tailor.plan import GroupPlan, Plan
 from ctxload_assets.tailor.sampler import Pool

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ctxload_assets.search.stress.queueing import Floats
+from ctxload_assets.arrays import Floats
 
 # A reading is never trusted beyond these, however steady its samples were.
 _RELATIVE_ERROR, _ABSOLUTE_ERROR = 0.03, 0.002

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ctxload_assets.arrays import Floats
 from ctxload_assets.search.budget import Halted
 from ctxload_assets.search.stress.classes import UserClass
 from ctxload_assets.search.stress.demands import Demands, Reading, estimate
@@ -18,7 +19,7 @@ from ctxload_assets.search.stress.mixes import (
     next_rate,
 )
 from ctxload_assets.search.stress.probe import Measured, Prober
-from ctxload_assets.search.stress.queueing import Floats, Network, throughput, users_for
+from ctxload_assets.search.stress.queueing import Network, throughput, users_for
 
 TOLERANCE = 0.05
 _MOST_RUNS_PER_MIX, _MOST_CORNERS = 4, 30

@@ -6,8 +6,8 @@ from itertools import combinations, product
 
 import numpy as np
 
+from ctxload_assets.arrays import Floats
 from ctxload_assets.search.stress.demands import Demands
-from ctxload_assets.search.stress.queueing import Floats
 
 _MOST_CLASSES_IN_A_MIX = 3
 # Beyond this, a resource holds the others back.

@@ -9,15 +9,16 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
+from ctxload_assets.arrays import Floats
 from ctxload_assets.errors import InputError
 from ctxload_assets.execute.metrics import SAMPLE_EVERY_S, Watch, watches_for
-from ctxload_assets.execute.running import Run, Setup, require_listening, run_plan
+from ctxload_assets.execute.running import Run, run_plan
+from ctxload_assets.execute.setup import Setup, require_listening
 from ctxload_assets.scenario.gates import BUILT_IN, Gate
 from ctxload_assets.search.budget import Budget, Halted
 from ctxload_assets.search.stress.classes import UserClass, quick_plan
 from ctxload_assets.search.stress.demands import Reading
 from ctxload_assets.search.stress.mixes import FULL
-from ctxload_assets.search.stress.queueing import Floats
 from ctxload_assets.tabular import column_key
 
 _IDLE_SAMPLES, _SETTLE_S = 2, 30

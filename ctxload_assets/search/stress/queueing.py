@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import brentq
 from scipy.special import pdtr
 
-Floats = NDArray[np.float64]
+from ctxload_assets.arrays import Floats
+
 _EXACT_STATES = 5000
 _ROUNDS = 5000
 

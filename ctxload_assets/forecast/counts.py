@@ -7,16 +7,18 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from ctxload_assets.arrays import Floats
 from ctxload_assets.forecast.forecasters import Method
-from ctxload_assets.forecast.problem import DAY, MINUTE, Floats, Problem, Times
+from ctxload_assets.forecast.problem import Problem, Times
 from ctxload_assets.forecast.steps import FacetsAt, Grid, Load, wall_clock
+from ctxload_assets.times import DAY_MS, MINUTE_MS
 
-LONGEST_HISTORY = 3 * 366 * DAY
-COARSE_ROW = 10 * MINUTE
+LONGEST_HISTORY = 3 * 366 * DAY_MS
+COARSE_ROW = 10 * MINUTE_MS
 
 
 @dataclass(frozen=True)
-class History:
+class Counts:
     """Ascending rows of `row` milliseconds each, with a column per group. A row of NaN is missing data.
 
     The first of the `measures` is forecast, and the others follow it.

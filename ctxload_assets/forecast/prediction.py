@@ -7,36 +7,37 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ctxload_assets.arrays import Floats
 from ctxload_assets.errors import InputError
+from ctxload_assets.forecast.counts import Counts
 from ctxload_assets.forecast.folds import choose_folds, foreseeable
 from ctxload_assets.forecast.forecasters import Method
-from ctxload_assets.forecast.history import History
 from ctxload_assets.forecast.measures import predict_in_fixed_mix, predict_measures, predict_totals
 from ctxload_assets.forecast.normals import with_normals
 from ctxload_assets.forecast.notes import notes_on
-from ctxload_assets.forecast.problem import DAY, Floats
 from ctxload_assets.forecast.steps import FacetsAt, Load, event_edges, wall_clock
 from ctxload_assets.forecast.uncertainty import Misses, weekly_variance
+from ctxload_assets.times import DAY_MS
 
 LONGEST_YEARS = 10
 # An event just after the last wanted time still casts its build-up before it.
-LOOK_AHEAD = 5 * DAY
+LOOK_AHEAD = 5 * DAY_MS
 
 
-class Outlook:
+class Prediction:
     """`expected` has the history's measures, with a row per wanted time.
 
     The backtests behind `band` and `uplift` run when one of them is first called.
     """
 
     def __init__(
-        self, history: History, facets_at: FacetsAt, wanted: pl.Series, method: Method, *, total_only: bool
+        self, history: Counts, facets_at: FacetsAt, wanted: pl.Series, method: Method, *, total_only: bool
     ) -> None:
         self._history, self._method = history.recent(), method
         self._grid, self._wall = self._history.grid(method), wall_clock(wanted)
         now = int(history.wall[-1])
         self._ahead = self._wall - now
-        if self._ahead.max(initial=0) > LONGEST_YEARS * 366 * DAY:
+        if self._ahead.max(initial=0) > LONGEST_YEARS * 366 * DAY_MS:
             raise InputError(
                 f"{wanted[-1]:%Y-%m-%d} is over {LONGEST_YEARS} years after the history's end",
                 hint=f"The history ends on {history.time[-1]:%Y-%m-%d}; choose a time closer to that.",
@@ -82,7 +83,7 @@ class Outlook:
                 ).T
 
         tested = ~np.isnan(real[0] + expected[0])
-        days, reach = tested.sum() * history.row / DAY, len(folds[0]) * problem.step if folds else 0
+        days, reach = tested.sum() * history.row / DAY_MS, len(folds[0]) * problem.step if folds else 0
         if not tested.any():
             # All that is known then is how the rows vary around their mean.
             real, tested = np.nan_to_num(real), ~np.isnan(real[0]) | np.isnan(real[0]).all()
