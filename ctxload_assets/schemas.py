@@ -3,9 +3,7 @@
 import warnings
 from typing import Any
 
-from pydantic import (
-    BaseModel,
-)
+from pydantic import BaseModel
 
 
 def json_schema(model: type[BaseModel]) -> dict[str, Any]:

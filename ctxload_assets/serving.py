@@ -1,9 +1,10 @@
 """The small servers that ctxload starts, on loopback unless the user says otherwise."""
 
+import ipaddress
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from ctxload_assets.errors import InputError
@@ -11,7 +12,16 @@ from ctxload_assets.errors import InputError
 LOOPBACK = "127.0.0.1"
 
 
-def free_port() -> int:
+def is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return False
+
+
+def free_port(preferred: int = 0) -> int:
+    with suppress(OSError, OverflowError), socket.create_server((LOOPBACK, preferred)) as server:
+        return int(server.getsockname()[1])
     with socket.create_server((LOOPBACK, 0)) as server:
         return int(server.getsockname()[1])
 

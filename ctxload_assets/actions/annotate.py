@@ -3,6 +3,8 @@
 import json
 from typing import Any
 
+import polars as pl
+
 from ctxload_assets.learning.snapshot import learned
 from ctxload_assets.learning.summaries import endpoints_table
 from ctxload_assets.sessions.openapi import example_body, load_openapi, operations
@@ -42,7 +44,9 @@ def draft_annotations(project: Project) -> str:
         "",
         "endpoints:",
     ]
-    endpoints = endpoints_table(snapshot).sort("share", descending=True, maintain_order=True)
+    # Writes come first, since they are what a test lacks without annotations.
+    is_write = ~pl.col("method").is_in(SAFE_METHODS)
+    endpoints = endpoints_table(snapshot).sort(is_write, "share", descending=True, maintain_order=True)
     for method, template, share in endpoints["method", "template", "share"].iter_rows():
         name = f"{method} {template}"
         note: dict[str, Any] = (

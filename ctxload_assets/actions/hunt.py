@@ -106,9 +106,8 @@ def _find_methods(hunt: Hunt, spans: Path | None) -> None:
     if spans:
         try:
             traced = _exported(spans, [answer.trace for answer in hunt.answers])
-            hunt.found.notes += [f"No span in {spans} has the trace id of a request that was sent."] * (
-                not traced
-            )
+            if not traced:
+                hunt.found.notes.append(f"No span in {spans} has the trace id of a request that was sent.")
         except InputError as error:
             hunt.found.notes.append(f"{error}.")
     slow, doubtful = set(hunt.labels.slow), set(hunt.labels.suspects)

@@ -63,7 +63,7 @@ def init_project(
         paths=json.dumps([_from_project(pattern, folder) for pattern in logs], ensure_ascii=False),
         format=json.dumps(survey.formats[0] if len(survey.formats) == 1 else AUTO, ensure_ascii=False),
         date_order=f"date_order: {date_order}" if date_order else "# date_order: day-first",
-        hosts=listing * several + ("hosts: " if several else "# hosts: ") + json.dumps(by_role),
+        hosts=(f"{listing}hosts: " if several else "# hosts: ") + json.dumps(by_role),
     )
     folder.mkdir(parents=True, exist_ok=True)
     path.write_text(text, encoding="utf-8")
@@ -97,9 +97,9 @@ def _survey(files: list[Path], reader: Reader) -> Survey:
         raise wrong_format(
             max(files, key=lambda path: path.stat().st_size), reader, "no line of the logs is a request"
         )
-    notes = ["Nearly all requests come from a few addresses. If those are proxies, set `client`."] * all(
-        proxied
-    )
+    notes = []
+    if all(proxied):
+        notes.append("Nearly all requests come from a few addresses. If those are proxies, set `client`.")
     return Survey(len(files), list(formats), _hosts(pl.concat(samples)), notes)
 
 

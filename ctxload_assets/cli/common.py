@@ -25,6 +25,17 @@ def project_option(command: F) -> F:
     )(command)
 
 
+target_option = click.option(
+    "--target", required=True, metavar="URL", help="Where the load goes. It never comes from the logs."
+)
+driver_option = click.option(
+    "--driver", default="locust", show_default=True, metavar="NAME", help="locust, k6 or jmeter."
+)
+workers_option = click.option(
+    "--workers", default=1, type=click.IntRange(1, 256), help="The number of processes that send load."
+)
+
+
 def folder() -> Path:
     from ctxload_assets.settings import project_folder
 
@@ -68,7 +79,17 @@ def say_table(rows: Sequence[Sequence[object]]) -> None:
         say("  ".join(aligned).rstrip())
 
 
-def say_overview(overview: Mapping[str, Any]) -> None:
+def say_result(overview: Mapping[str, Any], out: Path, *tables: Sequence[Sequence[object]]) -> None:
+    """The tables that have rows, the overview's head, and where the whole report is."""
+    for table in tables:
+        if len(table) > 1:
+            say_table(table)
+            say()
+    _say_overview(overview)
+    say(f"Report: {out / 'report.html'}")
+
+
+def _say_overview(overview: Mapping[str, Any]) -> None:
     say(overview["lead"])
     say_table([(f"  {value}", label) for label, value in overview["figures"]])
     say_notes(overview["notes"])

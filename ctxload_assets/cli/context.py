@@ -83,7 +83,8 @@ def remove(facet: str, start: str | None, end: str | None) -> None:
 def serve(host: str, port: int) -> None:
     """Take JSON records at POST /context."""
     from ctxload_assets.actions.context import add_facets
-    from ctxload_assets.context.server import context_app, is_loopback
+    from ctxload_assets.context.server import context_app
+    from ctxload_assets.serving import is_loopback
 
     opened, token = project(), os.environ.get(TOKEN_VARIABLE)
     if not token and not is_loopback(host):

@@ -67,12 +67,12 @@ def evaluate(
         say(f"Difference between the test and real traffic{week} (0 is none):")
         say_table([(f"  {words}", f"{result['fidelity'][name]:.3f}") for name, words in _FIDELITY.items()])
     else:
-        say("Fidelity needs a whole week after the initial weeks.")
+        say("Fidelity needs a whole week of logs after the first `groups.initial_weeks`.")
 
 
 def _say_backtest(result: dict[str, Any]) -> None:
     if not result["weeks"]:
-        say("There is too little history to backtest forecasts.")
+        say("There is too little history to backtest forecasts: that takes 13 days.")
     tables = {
         "Forecast error, as a share of the hourly requests:": [
             ("  Week from", "Forecast", "Last week repeated"),

@@ -92,12 +92,13 @@ def _say_status(facts: dict[str, Any]) -> None:
         )
     )
     if facts["sessions"]:
-        say(f"  from {facts['from'][:16].replace('T', ' ')} to {facts['to'][:16].replace('T', ' ')}")
-    provisional = facts["provisional"] and facts["sessions"]
-    say_notes(
-        facts["notes"]
-        + ["The groups are provisional until the initial weeks are complete."] * bool(provisional)
-    )
+        start, end = (facts[name][:16].replace("T", " ") for name in ("from", "to"))
+        say(f'  from {start} to {end}, which is "now" for scenarios. Weeks start on Mondays.')
+    say_notes(facts["notes"])
+    if facts["provisional"] and facts["sessions"]:
+        say_notes(
+            ["Tests can be made now, but group ids may change until the logs cover `groups.initial_weeks`."]
+        )
 
 
 @click.command()
@@ -126,7 +127,7 @@ def groups() -> None:
     opened = project()
     snapshot = learned(opened)
     paths = typical_paths(snapshot)
-    rows = [("Id", "Name", "Share", "Requests", "Pace", "Since", "Typical path")]
+    rows = [("Id", "Name", "Share", "Requests", "Pace", "Since week", "Typical path")]
     for group in groups_table(snapshot, opened.settings.groups.names).iter_rows(named=True):
         pace = "-" if group["pace_s"] is None else f"{group['pace_s']:.0f} s"
         path = " > ".join(step.removeprefix("GET ") for step in paths.get(group["group_id"], ()))
@@ -134,6 +135,7 @@ def groups() -> None:
         rows.append((group["group_id"], group["name"], *figures, group["founded"] or "-", path))
     say_table(rows)
     say("Share is of all sessions, requests are per session, and pace is the mean time between requests.")
+    say("Noise is the sessions that fit no group. Tests play them too.")
 
 
 @click.command()

@@ -3,37 +3,39 @@
 import tempfile
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ctxload_assets.cli.common import (
     PATH,
+    driver_option,
     folder,
     project_if_any,
     project_option,
     say,
-    say_overview,
-    say_table,
+    say_result,
+    target_option,
+    workers_option,
 )
 from ctxload_assets.errors import Exit
+
+if TYPE_CHECKING:
+    from ctxload_assets.execute.setup import Setup
+    from ctxload_assets.tailor.plan import Plan
 
 _SHOWN_ENDPOINTS, _SHOWN_TEXT = 12, 200
 
 
 @click.command()
 @click.argument("test", type=PATH)
-@click.option(
-    "--target", required=True, metavar="URL", help="Where the load goes. It never comes from the logs."
-)
-@click.option("--driver", default="locust", show_default=True, metavar="NAME", help="locust, k6 or jmeter.")
+@target_option
+@driver_option
 @click.option(
     "--scale", default=1.0, type=click.FloatRange(0, 1000, min_open=True), help="Multiply the load."
 )
 @click.option("--duration", metavar="TIME", help="Stop after this much measuring, such as 2m.")
-@click.option(
-    "--workers", default=1, type=click.IntRange(1, 256), help="The number of processes that send load."
-)
+@workers_option
 @click.option("--compare", type=PATH, metavar="RUN", help="An earlier run's folder.")
 @click.option(
     "--out", type=PATH, metavar="DIR", help="The results' folder. By default a new one in TEST/runs."
@@ -62,7 +64,7 @@ def run(
     if not plan.experiments:
         require_listening(setup.target)
     from ctxload_assets.defs.launch import execute_step
-    from ctxload_assets.defs.tests import NotPassed
+    from ctxload_assets.defs.running import NotPassed
 
     earlier, out = load_outcome(compare) if compare else None, out or results_folder(plan, setup)
     paths = {"test": test, "out": out, "compare": compare}
@@ -77,16 +79,11 @@ def run(
         outcome = load_outcome(out)
         tables = [endpoint_table(outcome, earlier)[:_SHOWN_ENDPOINTS], gate_table(outcome)]
         overview, status = summary(outcome), outcome.status
-    for table in tables:
-        if len(table) > 1:
-            say_table(table)
-            say()
-    say_overview(overview)
-    say(f"Report: {out / 'report.html'}")
+    say_result(overview, out, *tables)
     return status
 
 
-def _dry_run(plan: Any, setup: Any) -> int:
+def _dry_run(plan: "Plan", setup: "Setup") -> int:
     from ctxload_assets.execute.tracing import dry_run
 
     with tempfile.TemporaryDirectory() as scratch:

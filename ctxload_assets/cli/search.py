@@ -9,12 +9,14 @@ import click
 from ctxload_assets.cli.common import (
     PATH,
     F,
+    driver_option,
     folder,
     project_if_any,
     project_option,
     say,
-    say_overview,
-    say_table,
+    say_result,
+    target_option,
+    workers_option,
 )
 from ctxload_assets.errors import Exit, InputError
 
@@ -28,12 +30,7 @@ def _search_options(command: F) -> F:
             "--budget", default="20m", show_default=True, metavar="TIME", help="Stop after this long."
         ),
         click.option("--out", required=True, type=PATH, metavar="DIR", help="The folder for the findings."),
-        click.option(
-            "--target",
-            required=True,
-            metavar="URL",
-            help="Where the load goes. It never comes from the logs.",
-        ),
+        target_option,
         click.argument("test", type=PATH),
     ):
         command = option(command)
@@ -64,11 +61,7 @@ def _execute(job: str, step: str, test: Path, out: Path, budget: str, **config: 
 
 
 def _conclude(overview: dict[str, Any], table: list[Any], out: Path, problem: str | None) -> int:
-    if len(table) > 1:
-        say_table(table)
-        say()
-    say_overview(overview)
-    say(f"Report: {out / 'report.html'}")
+    say_result(overview, out, table)
     if problem:
         say(f"Error: {problem}", err=True)
     return Exit.FAULT if problem else Exit.DONE
@@ -115,10 +108,8 @@ def _conclude(overview: dict[str, Any], table: list[Any], out: Path, problem: st
     metavar="TIME",
     help="How long the load runs before that. It must cover the metrics' lag.",
 )
-@click.option("--driver", default="locust", show_default=True, metavar="NAME", help="locust, k6 or jmeter.")
-@click.option(
-    "--workers", default=1, type=click.IntRange(1, 256), help="The number of processes that send load."
-)
+@driver_option
+@workers_option
 def stress(out: Path, servers: tuple[str, ...], duration: str, warm_up: str, **options: Any) -> int:
     """Find the mixes of users that saturate each resource."""
     from ctxload_assets.report.stress import mix_table, stress_overview

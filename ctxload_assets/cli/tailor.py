@@ -1,6 +1,7 @@
 """`check`, `annotate`, `tailor` and `simulate`."""
 
 import json
+import shlex
 from pathlib import Path
 
 import click
@@ -11,7 +12,7 @@ from ctxload_assets.cli.common import (
     project_if_any,
     project_option,
     say,
-    say_overview,
+    say_result,
     say_table,
 )
 from ctxload_assets.errors import InputError
@@ -73,14 +74,14 @@ def tailor(file: Path, out: Path, **options: object) -> None:
     paths = {"scenario": str(file.absolute()), "out": str(out.absolute())}
     execute_step(project().folder, "tailored_test", "test_folder", **paths, **options)
     for folder in folders:
-        say_overview(read_json(folder / OVERVIEW_FILE))
-        say(f"Report: {folder / 'report.html'}")
+        say_result(read_json(folder / OVERVIEW_FILE), folder)
+    say(f"To run it: ctxload run {shlex.quote(str(folders[0]))} --target URL")
 
 
 @click.command()
 @click.argument("which", type=click.Choice(["settings", "annotations"]))
 def schema(which: str) -> None:
-    """Print the JSON Schema of ctxload.yaml or of the annotations, for editors."""
+    """Print the JSON Schema of the settings or annotations."""
     from ctxload_assets.schemas import json_schema
     from ctxload_assets.settings import Settings
     from ctxload_assets.tailor.annotations import Annotations

@@ -1,12 +1,13 @@
 """`ui`."""
 
 import os
+import signal
 import sys
 
 import click
 
 from ctxload_assets.cli.common import project, project_option
-from ctxload_assets.serving import LOOPBACK
+from ctxload_assets.serving import LOOPBACK, free_port
 
 
 @click.command()
@@ -18,9 +19,15 @@ from ctxload_assets.serving import LOOPBACK
 def ui(host: str, port: int) -> None:
     """Start the Dagster UI and daemon on this project."""
     from ctxload_assets.defs.launch import dagster_home
+    from ctxload_assets.report.server import start_beside
 
     folder = project().folder
     home = dagster_home(folder)
+    # The same port every time keeps the links of earlier runs alive.
+    server = start_beside(folder, free_port(preferred=port + 1))
+    os.set_inheritable(server.fileno(), True)
+    # A shell starts background jobs deaf to Ctrl-C, and Dagster would then ignore SIGTERM as well.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     os.environ.update(CTXLOAD_PROJECT=str(folder), DAGSTER_HOME=str(home), PYTHONWARNINGS="ignore")
     os.chdir(home)
     arguments = ["dev", "-m", "ctxload_assets.definitions", "--host", host, "--port", str(port)]

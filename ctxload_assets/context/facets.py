@@ -1,5 +1,6 @@
 """Facets as intervals of time with a value."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -27,6 +28,7 @@ SCHEMA = pl.Schema(
 )
 TRUTHS = {"true": True, "yes": True, "wahr": True, "false": False, "no": False, "falsch": False}
 _OCCASIONAL = 0.3
+_FILLERS = {"", "it", "s", "is", "the", "a", "an", "there"}
 
 
 @dataclass(frozen=True)
@@ -57,23 +59,36 @@ class Facets:
 
     def resolve(self, name: str, place: object = None) -> str:
         if column_key(name) not in self._by_name:
-            hint = (
-                suggest(name, self._by_name)
-                if self._by_name
-                else "Add facets with `ctxload context add FILE`."
-            )
-            raise InputError(f"unknown facet {name!r}", place=place, hint=hint)
+            raise InputError(f"unknown facet {name!r}", place=place, hint=self._suggest(name))
         return column_key(name)
 
     def find_event(self, name: str, place: object = None) -> tuple[str, bool | str]:
+        """The facet of this name, or the facet and value that it names, exactly or else in like words."""
         if column_key(name) in self._by_name:
             return column_key(name), True
         values = self.rows.select("facet", "text").drop_nulls().unique(maintain_order=True).rows()
         for facet, text in values:
             if column_key(text) == column_key(name):
                 return facet, text
-        hint = suggest(name, [*self._by_name, *(text for _, text in values)])
+        asked = _stems(name)
+        alike = [
+            (facet, True)
+            for facet, kind in self.kinds.items()
+            if kind == "boolean" and _stems(facet) == asked
+        ]
+        alike += [one for one in values if set() < _stems(one[1]) <= asked <= _stems(" ".join(one))]
+        if asked and len(alike) == 1:
+            return alike[0]
+        if asked and alike:
+            choices = " or ".join(facet if text is True else f"{facet} {text}" for facet, text in alike)
+            raise InputError(f"{name!r} could mean {choices}", place=place, hint="Name one of them.")
+        hint = self._suggest(name, [text for _, text in values])
         raise InputError(f"no facet or facet value is named {name!r}", place=place, hint=hint)
+
+    def _suggest(self, name: str, values: Iterable[str] = ()) -> str:
+        if not self._by_name:
+            return "The project has no facets yet. Add them with `ctxload context add FILE`."
+        return suggest(name, [*self._by_name, *values])
 
     def occurrences(self, name: str, value: bool | str = True) -> NDArray[np.int64]:
         """Rows of start and end for the times when the facet has this text, or with True, is set at all."""
@@ -140,6 +155,15 @@ class Facets:
         return self.rows.cast({"start": moment, "end": moment}).rename(
             {"start": "start_time", "end": "end_time"}
         )
+
+
+def _stems(text: str) -> set[str]:
+    """
+    >>> _stems("it rains") == _stems("Rainy") == _stems("it's raining") == {"rain"}
+    True
+    """
+    words = set(column_key(text).split("_")) - _FILLERS
+    return {re.sub(r"(?<=\w{3})(?:ing|s|y)$", "", word) for word in words}
 
 
 def _flatten(facet: pl.DataFrame) -> pl.DataFrame:

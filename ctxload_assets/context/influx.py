@@ -39,9 +39,8 @@ def _connected(server: Influx) -> Iterator[Any]:
             hint = "Name the variable that holds it under `token_env`. For InfluxDB 1 it is user:password."
             raise InputError("InfluxDB refused the token", place=server.url, hint=hint) from None
         cause = f"InfluxDB answered {status}: {str(error.message).strip()[:200]}"
-        raise InputError(
-            cause, place=server.url, hint="Writing needs InfluxDB 1.8 or later." * (status == 404)
-        ) from None
+        too_old = "Writing needs InfluxDB 1.8 or later." if status == 404 else None
+        raise InputError(cause, place=server.url, hint=too_old) from None
 
 
 def query(server: Influx, influxql: str) -> list[dict[str, Any]]:

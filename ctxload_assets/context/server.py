@@ -1,6 +1,5 @@
 """Take context records over HTTP: `POST /context` with the JSON that `context add` reads."""
 
-import ipaddress
 import secrets
 from collections.abc import Callable
 
@@ -13,15 +12,9 @@ from starlette.routing import Route
 from ctxload_assets.context.facets import Facets
 from ctxload_assets.context.records import read_records
 from ctxload_assets.errors import InputError
+from ctxload_assets.serving import is_loopback
 
 MAX_BODY_BYTES = 4 * 2**20
-
-
-def is_loopback(host: str | None) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
-    except ValueError:
-        return False
 
 
 def context_app(store: Callable[[Facets], None], zone: str, token: str | None) -> Starlette:

@@ -8,9 +8,10 @@ import dagster as dg
 
 from ctxload_assets.defs.context import beats_last_week, context_assets, forecast
 from ctxload_assets.defs.learning import learning_assets
-from ctxload_assets.defs.project import ProjectResource, range_tags, weekly_partitions
+from ctxload_assets.defs.project import LATER_WEEKS_TAG, ProjectResource, range_tags, weekly_partitions
+from ctxload_assets.defs.running import load_test
 from ctxload_assets.defs.search import hunt, stress
-from ctxload_assets.defs.tests import load_test, scenario_assets, test_folder
+from ctxload_assets.defs.tailoring import scenario_assets, test_folder
 from ctxload_assets.errors import CtxloadError
 from ctxload_assets.learning.snapshot import Snapshot
 from ctxload_assets.logs.intake import pending_files
@@ -19,6 +20,7 @@ from ctxload_assets.logs.places import version_of
 from ctxload_assets.settings import Project, Settings
 from ctxload_assets.store.files import fingerprint
 from ctxload_assets.store.store import Store
+from ctxload_assets.times import WEEK
 
 WEEKLY_JOB = "weekly_learning"
 
@@ -46,10 +48,13 @@ def build_definitions(folder: str | Path) -> dg.Definitions:
     )
 
     def open_weeks() -> dict[str, str]:
-        """From the last learned weeks on. Such a run also mends earlier weeks that late files have changed."""
-        first = str(partitions.get_first_partition_key())
-        learned_weeks = [str(week) for week in Snapshot.load(Store(folder)).weeks]
-        return range_tags(max([first, *learned_weeks[-2:][:1]]), partitions.get_last_partition_key())
+        """The last learned weeks and the next. Such a run also learns later ones, and mends earlier ones.
+
+        A range up to today would record each empty week since the logs ended, which takes Dagster minutes.
+        """
+        first = max([partitions.start.date(), *list(Snapshot.load(Store(folder)).weeks)[-2:][:1]])
+        last = min(str(first + 2 * WEEK), str(partitions.get_last_partition_key()))
+        return range_tags(min(str(first), last), last) | {LATER_WEEKS_TAG: "true"}
 
     @dg.schedule(
         job=weekly_learning,

@@ -9,7 +9,7 @@ import dagster as dg
 
 from ctxload_assets.actions.learn import learning
 from ctxload_assets.defs.metadata import bars, columns, preview
-from ctxload_assets.defs.project import ProjectResource
+from ctxload_assets.defs.project import LATER_WEEKS_TAG, ProjectResource
 from ctxload_assets.learning.health import days_without_requests, noise_drift
 from ctxload_assets.learning.publish import account, publish
 from ctxload_assets.learning.stages import Stages
@@ -29,6 +29,8 @@ def learning_assets(partitions: dg.TimeWindowPartitionsDefinition) -> list[dg.As
 
     def chosen(context: dg.AssetExecutionContext, stages: Stages) -> list[date]:
         first, last = (date.fromisoformat(key) for key in context.partition_key_range)
+        if LATER_WEEKS_TAG in context.run.tags:
+            last = date.max
         return [
             week
             for week in stages.weeks
@@ -40,9 +42,16 @@ def learning_assets(partitions: dg.TimeWindowPartitionsDefinition) -> list[dg.As
         results: Mapping[date, Result],
         facts: Callable[[Any], dict[str, Any]],
     ) -> None:
-        for key in context.partition_keys:
-            if result := results.get(date.fromisoformat(key)):
+        keys = context.partition_keys
+        later = str(partitions.get_last_partition_key()) if LATER_WEEKS_TAG in context.run.tags else ""
+        for week, result in results.items():
+            if (key := str(week)) in keys:
                 context.add_asset_metadata(facts(result.facts), partition_key=key)
+            elif keys[-1] < key <= later:
+                metadata = facts(result.facts)
+                context.log_event(
+                    dg.AssetMaterialization(context.asset_key, metadata=metadata, partition=key)
+                )
 
     @weekly(
         kinds={"polars", "parquet"},

@@ -1,7 +1,7 @@
 """The project as a resource, and its weeks as partitions."""
 
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from pathlib import Path
 
 import dagster as dg
@@ -12,6 +12,9 @@ from ctxload_assets.logs.ledger import Ledger
 from ctxload_assets.settings import Project
 from ctxload_assets.store.store import Store
 from ctxload_assets.times import WEEK
+
+# A run with this tag also learns the weeks after its partitions.
+LATER_WEEKS_TAG = "ctxload/later_weeks"
 
 
 class ProjectResource(dg.ConfigurableResource):  # type: ignore[type-arg]
@@ -25,7 +28,7 @@ class ProjectResource(dg.ConfigurableResource):  # type: ignore[type-arg]
 
 def weekly_partitions(project: Project | None) -> dg.TimeWindowPartitionsDefinition:
     """From the logs' first week to the current one. The first partition also stands for any earlier weeks."""
-    this_week = date.today() - date.today().weekday() * WEEK / 7
+    this_week = date.today() - timedelta(days=date.today().weekday())
     weeks = [this_week - 4 * WEEK]
     if project:
         # Definitions must load whatever state the logs are in. Learning reports what is wrong with them.

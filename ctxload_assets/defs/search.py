@@ -3,27 +3,22 @@
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import dagster as dg
 from pydantic import Field
 
+from ctxload_assets.defs.metadata import report_link
 from ctxload_assets.defs.project import ProjectResource
+from ctxload_assets.defs.running import DriverConfig, TargetConfig
 from ctxload_assets.errors import CtxloadError
-from ctxload_assets.settings import SETTINGS_FILE
-
-if TYPE_CHECKING:
-    from ctxload_assets.execute.setup import Setup
 
 
-class SearchConfig(dg.Config):
-    test: str = Field(description="The test folder to start from, relative to the project.")
-    target: str = Field(description="Where the load goes, such as http://localhost:8080.")
+class SearchConfig(TargetConfig):
     out: str = Field(description="The folder for the findings, relative to the project.")
     budget_s: float = Field(1200.0, gt=0, description="Stop with the results so far after this long.")
 
 
-class StressConfig(SearchConfig):
+class StressConfig(SearchConfig, DriverConfig):
     resources: list[str] = Field(description="Metrics in ctxload.yaml that give utilizations from 0 to 1.")
     utilization: float = Field(gt=0, lt=1, description="The utilization to reach.")
     servers: dict[str, int] = Field({}, description="A resource's number of servers, where it is not 1.")
@@ -31,8 +26,6 @@ class StressConfig(SearchConfig):
     max_load: float = Field(20.0, gt=0, description="The ceiling, in multiples of the test's peak requests.")
     seconds: float = Field(10.0, ge=2, description="How long a run measures.")
     warm_up_s: float = Field(4.0, ge=0, description="How long the load runs before that.")
-    driver: str = Field("locust", description="locust, k6 or jmeter.")
-    workers: int = Field(1, ge=1, le=256, description="The number of processes that send the load.")
 
 
 class HuntConfig(SearchConfig):
@@ -48,16 +41,6 @@ class Unfinished(CtxloadError):
     """Fails the Dagster run. The findings so far are in the folder all the same."""
 
 
-def _setup(
-    config: SearchConfig, project: ProjectResource, driver: str = "locust", workers: int = 1
-) -> "Setup":
-    from ctxload_assets.execute.setup import Setup
-
-    base = Path(project.folder)
-    opened = project.open() if (base / SETTINGS_FILE).exists() else None
-    return Setup(base / config.test, config.target, driver, workers, opened)
-
-
 def _teller(context: dg.OpExecutionContext) -> Callable[[str], None]:
     def tell(text: str) -> None:
         context.log.info(text)
@@ -67,9 +50,11 @@ def _teller(context: dg.OpExecutionContext) -> Callable[[str], None]:
     return tell
 
 
-def _conclude(context: dg.OpExecutionContext, out: Path, summary: str, problem: str | None) -> None:
-    report = dg.MetadataValue.url((out / "report.html").as_uri())
-    context.log_event(dg.AssetObservation("test_folder", metadata={"report": report, "summary": summary}))
+def _conclude(
+    context: dg.OpExecutionContext, project: ProjectResource, out: Path, summary: str, problem: str | None
+) -> None:
+    metadata = report_link(Path(project.folder), out) | {"summary": summary}
+    context.log_event(dg.AssetObservation("test_folder", metadata=metadata))
     if problem:
         raise Unfinished(problem, place=out)
 
@@ -79,10 +64,10 @@ def find_worst_mixes(context: dg.OpExecutionContext, config: StressConfig, proje
     from ctxload_assets.actions.stress import stress_test
     from ctxload_assets.report.stress import stress_overview
 
-    out, setup = Path(project.folder, config.out), _setup(config, project, config.driver, config.workers)
+    out, setup = Path(project.folder, config.out), config.setup(project)
     options = config.model_dump(exclude={"test", "target", "out", "driver", "workers"})
     found = stress_test(setup, out, tell=_teller(context), **options)
-    _conclude(context, out, stress_overview(found)["lead"], found.problem)
+    _conclude(context, project, out, stress_overview(found)["lead"], found.problem)
 
 
 @dg.op
@@ -93,8 +78,8 @@ def find_slow_inputs(context: dg.OpExecutionContext, config: HuntConfig, project
     out = Path(project.folder, config.out)
     spans = Path(project.folder, config.spans) if config.spans else None
     options = config.model_dump(exclude={"test", "target", "out", "spans"})
-    found = hunt_test(_setup(config, project), out, spans=spans, tell=_teller(context), **options)
-    _conclude(context, out, hunt_overview(found)["lead"], found.problem)
+    found = hunt_test(config.setup(project), out, spans=spans, tell=_teller(context), **options)
+    _conclude(context, project, out, hunt_overview(found)["lead"], found.problem)
 
 
 @dg.job(executor_def=dg.in_process_executor)

@@ -59,12 +59,13 @@ class Measurements:
         """The gate's figure over the first `seconds` of measuring, or None without data."""
         if gate.metric not in (LATENCY, ERRORS, THROUGHPUT):
             return statistic(self.samples(gate.metric, seconds)["value"], gate.statistic)
-        rows = self.measured().sort("second")
+        rows = self.measured()
         if gate.endpoint:
             rows = rows.filter(endpoint=self.plan.endpoints.index(gate.endpoint))
         if rows.is_empty() or seconds <= 0:
             return None
         if gate.metric == LATENCY:
+            rows = rows.sort("second") if gate.statistic == "final" else rows
             return statistic(rows["latency_ms"].drop_nulls() / 1000, gate.statistic)
         if gate.statistic in ("average", "sum"):
             total = len(rows) / seconds if gate.statistic == "average" else len(rows)

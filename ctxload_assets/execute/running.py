@@ -26,6 +26,8 @@ from ctxload_assets.tailor.variants import shortened
 _START_UP_S = 120
 # A few slow first answers are no reason to break off.
 _BREAK_AFTER_S = 3
+# A check reads all rows so far, and shares the machine with the load generator.
+_CHECKING_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,7 @@ def run_plan(plan: Plan, setup: Setup, folder: Path) -> Run:
 def _follow(process: Any, measurements: Measurements, stop: threading.Event, log: Path) -> Ending:
     plan, shown = measurements.plan, -measurements.plan.warm_up_s
     deadline = time.time() + plan.warm_up_s + plan.end_s + 3 * request_timeout_s() + _START_UP_S
+    next_check_s: float = _BREAK_AFTER_S
     with progress(f"Running {plan.name}", plan.warm_up_s + plan.end_s) as advance:
         for tick in count():
             ended, stopped = process.poll() is not None, stop.wait(0.1)
@@ -95,8 +98,11 @@ def _follow(process: Any, measurements: Measurements, stop: threading.Event, log
                 return Ending(
                     seconds, crash=None if whole else f"The driver did not finish the test: see {log}."
                 )
-            if seconds >= _BREAK_AFTER_S and (gate := _broken(measurements, seconds)):
-                return Ending(seconds, broken_by=gate)
+            if seconds >= next_check_s:
+                began = time.monotonic()
+                if gate := _broken(measurements, seconds):
+                    return Ending(seconds, broken_by=gate)
+                next_check_s = seconds + (time.monotonic() - began) / _CHECKING_SHARE
     raise AssertionError
 
 

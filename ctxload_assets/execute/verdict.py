@@ -80,7 +80,8 @@ def show_value(gate: Gate, value: float) -> str:
         return f"{value * 1000:,.1f} ms"
     if gate.text.endswith("%"):
         return f"{value:.2%}"
-    return f"{value:,.4g}" + "/s" * (gate.metric == THROUGHPUT and gate.statistic != "sum")
+    per_second = "/s" if gate.metric == THROUGHPUT and gate.statistic != "sum" else ""
+    return (f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}") + per_second
 
 
 def _figures(rows: pl.DataFrame, planned: pl.DataFrame, name: str) -> Figures:
@@ -95,9 +96,9 @@ def _judge(gate: Gate, measurements: Measurements, seconds: float, unsent: float
         watch = measurements.watches.get(column_key(gate.metric))
         why = f": {watch.problem}" if watch and watch.problem and gate.metric not in (LATENCY, ERRORS) else ""
         return Judged(gate=gate.text, passed=False, value=None, said=f"no data{why}")
-    said = show_value(gate, value) + f", but {unsent:.0%} of the plan was not sent" * (
-        unsent > MAX_UNSENT_SHARE
-    )
+    said = show_value(gate, value)
+    if unsent > MAX_UNSENT_SHARE:
+        said += f", but {unsent:.0%} of the plan was not sent"
     return Judged(
         gate=gate.text, passed=gate.holds(value) and unsent <= MAX_UNSENT_SHARE, value=value, said=said
     )

@@ -36,9 +36,9 @@ def _facet_notes(name: str, seen: pl.Series, coming: pl.Series) -> Iterator[str]
     if not coming.dtype.is_numeric():
         new = sorted(set(coming.drop_nulls().unique()) - set(seen.unique()))
         if new:
-            values = ", ".join(str(value).lower() for value in new[:MOST_NAMED]) + ", ..." * (
-                len(new) > MOST_NAMED
-            )
+            values = ", ".join(str(value).lower() for value in new[:MOST_NAMED])
+            if len(new) > MOST_NAMED:
+                values += ", ..."
             effect = (
                 "is ignored"
                 if seen.is_empty() or coming.dtype == pl.Boolean

@@ -1,24 +1,29 @@
 """Groups named after what they do."""
 
 import re
+import textwrap
 from collections.abc import Collection, Mapping, Sequence
 
 from ctxload_assets.errors import InputError, suggest
 
 NOISE = -1
 NOISE_NAME = "noise"
+_LONGEST_WORD = 20
 
 
 def word_for(template: str) -> str:
     """
     >>> word_for("/shop/Basket.html"), word_for("/product/{id}"), word_for("/")
     ('basket', 'product', 'home')
+    >>> word_for("/frequently-asked-questions/")
+    'frequently_asked'
     """
     fixed = [part for part in template.split("/") if part and "{" not in part]
     if not fixed:
         return "page" if "{" in template else "home"
     stem = re.sub(r"\.[a-z]{2,5}$|%[0-9a-f]{2}", "", fixed[-1].lower())
-    return re.sub(r"[\W_]+", "_", stem)[:20].strip("_") or "page"
+    words = re.sub(r"[\W_]+", " ", stem)
+    return "_".join(textwrap.wrap(words, _LONGEST_WORD)[0].split()) if words.strip() else "page"
 
 
 def name_group(templates: Sequence[str], taken: Collection[str]) -> str:

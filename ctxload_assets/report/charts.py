@@ -18,7 +18,7 @@ _EVENT_SHARE = 0.15
 
 
 def amount(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    return f"{value:,.0f}" if value >= 99.95 else f"{value:.3g}"
 
 
 def label(text: str) -> str:

@@ -6,12 +6,13 @@ from typing import Any
 
 from ctxload_assets.execute.verdict import Outcome
 from ctxload_assets.report import charts
+from ctxload_assets.report.page import Table
 from ctxload_assets.report.run import show_ms
 
 Results = Sequence[tuple[dict[str, str], Path, Outcome | None]]
 
 
-def exploration_table(results: Results) -> list[tuple[str, ...]]:
+def exploration_table(results: Results) -> Table:
     rows = [(*results[0][0], "95% response time", "Result", "Failed gates")]
     for values, _, outcome in results:
         failed = (
@@ -50,7 +51,7 @@ def exploration_overview(name: str, results: Results) -> dict[str, Any]:
         "lead": f"{verdicts.count('passed')} of {len(results)} configurations pass their gates.",
         "status": "good" if "passed" in verdicts else "bad",
         "figures": [(verdict, str(verdicts.count(verdict))) for verdict in series],
-        "notes": ["Run the same command again to go on."] * ("not run" in verdicts),
+        "notes": ["Run the same command again to go on."] if "not run" in verdicts else [],
         "sections": [
             {"heading": f"By {', '.join(results[0][0])}", "chart": chart},
             {"heading": "All configurations", "table": exploration_table(results)},

@@ -60,21 +60,21 @@ def hunt_overview(found: HuntFindings) -> dict[str, Any]:
         },
         sent and {"heading": "The search", "chart": charts.figure(course, "requests sent", "milliseconds")},
     ]
-    unprofiled = ["To see which methods are to blame, send `Server-Timing` headers or give --spans."]
+    figures = [("slow URL" if len(found.slow_inputs) == 1 else "slow URLs", f"{len(found.slow_inputs):,}")]
+    if found.script:
+        figures.append(("times as slow as a random script", f"{found.slowdown:,.1f}"))
+    stable = ", until the rules were stable" if found.stable and found.rules else ""
+    figures.append((f"requests{stable}", f"{found.requests:,}"))
+    figures.append((f"known inputs timed, of {found.inputs:,}", f"{found.inputs - found.untried:,}"))
+    notes = list(found.notes)
+    if found.slow_inputs and not methods:
+        notes.append("To see which methods are to blame, send `Server-Timing` headers or give --spans.")
     return {
         "title": f"Slow inputs of {found.name}",
         "lead": " ".join(filter(None, [found.problem, _hunt_lead(found)])),
         "status": "bad" if found.problem else "" if found.slow_inputs else "good",
-        "figures": [
-            ("slow URLs", f"{len(found.slow_inputs):,}"),
-            *[("times as slow as a random script", f"{found.slowdown:,.1f}")] * bool(found.script),
-            (
-                "requests" + ", until the rules were stable" * bool(found.stable and found.rules),
-                f"{found.requests:,}",
-            ),
-            (f"known inputs timed, of {found.inputs:,}", f"{found.inputs - found.untried:,}"),
-        ],
-        "notes": found.notes + unprofiled * bool(found.slow_inputs and not methods),
+        "figures": figures,
+        "notes": notes,
         "sections": list(filter(None, sections)),
     }
 

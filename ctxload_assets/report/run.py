@@ -5,8 +5,9 @@ from typing import Any
 import polars as pl
 
 from ctxload_assets.execute.running import Run
-from ctxload_assets.execute.verdict import Outcome
+from ctxload_assets.execute.verdict import Figures, Outcome
 from ctxload_assets.report import charts
+from ctxload_assets.report.page import Table
 from ctxload_assets.times import Duration
 
 _VERDICTS = {
@@ -19,7 +20,7 @@ _VERDICTS = {
 
 
 def show_ms(value: float | None) -> str:
-    return "-" if value is None else f"{value:,.0f} ms" if value >= 10 else f"{value:.1f} ms"
+    return "-" if value is None else f"{value:,.0f} ms" if value >= 9.95 else f"{value:.1f} ms"
 
 
 def summary(outcome: Outcome) -> dict[str, Any]:
@@ -38,44 +39,29 @@ def summary(outcome: Outcome) -> dict[str, Any]:
     }
 
 
-def gate_table(outcome: Outcome) -> list[tuple[str, ...]]:
+def gate_table(outcome: Outcome) -> Table:
     return [
         ("Gate", "Measured", "Result"),
         *((gate.gate, gate.said, "passed" if gate.passed else "FAILED") for gate in outcome.gates),
     ]
 
 
-def endpoint_table(outcome: Outcome, earlier: Outcome | None) -> list[tuple[str, ...]]:
-    before = (
-        {figures.endpoint: figures.p95_ms for figures in (earlier.total, *earlier.endpoints)}
-        if earlier
-        else {}
-    )
-    rows = [
-        (
-            "Endpoint",
-            "Requests",
-            "Planned",
-            "Errors",
-            "Median",
-            "95%",
-            "99%",
-            *["95% earlier"] * bool(earlier),
-        )
-    ]
+def endpoint_table(outcome: Outcome, earlier: Outcome | None) -> Table:
+    rows: Table = [("Endpoint", "Requests", "Planned", "Errors", "Median", "95%", "99%")]
+    if earlier:
+        rows[0] += ("95% earlier",)
     for one in (outcome.total, *outcome.endpoints):
-        then = before.get(one.endpoint)
-        change = f" (now {one.p95_ms / then - 1:+.0%})" if then and one.p95_ms else ""
         counts = (f"{count:,}" for count in (one.requests, one.planned, one.errors))
-        rows.append(
-            (
-                one.endpoint,
-                *counts,
-                *map(show_ms, (one.p50_ms, one.p95_ms, one.p99_ms)),
-                *[show_ms(then) + change] * bool(earlier),
-            )
-        )
+        rows.append((one.endpoint, *counts, *map(show_ms, (one.p50_ms, one.p95_ms, one.p99_ms))))
+        if earlier:
+            rows[-1] += (_beside(one, earlier),)
     return rows
+
+
+def _beside(now: Figures, earlier: Outcome) -> str:
+    same = (one.p95_ms for one in (earlier.total, *earlier.endpoints) if one.endpoint == now.endpoint)
+    then = next(same, None)
+    return show_ms(then) + (f" (now {now.p95_ms / then - 1:+.0%})" if then and now.p95_ms else "")
 
 
 def run_overview(run: Run, earlier: Outcome | None) -> dict[str, Any]:
@@ -99,8 +85,10 @@ def run_overview(run: Run, earlier: Outcome | None) -> dict[str, Any]:
         charts.line("95%", x, rows["p95"], charts.ORANGE),
     ]
     how = f"Sent by {outcome.driver} to {outcome.target} for {Duration(seconds=round(outcome.seconds))}."
-    sections: list[dict[str, Any]] = [
-        *[{"heading": "Gates", "table": gate_table(outcome)}] * bool(outcome.gates),
+    sections: list[dict[str, Any]] = (
+        [{"heading": "Gates", "table": gate_table(outcome)}] if outcome.gates else []
+    )
+    sections += [
         {
             "heading": "Planned and achieved load",
             "text": how,

@@ -1,5 +1,6 @@
 """The findings of `stress` as overviews for the report."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,8 +13,13 @@ _COLORS = (charts.BLUE, charts.ORANGE, charts.RED, charts.GREY, "#16a34a", "#933
 _SHOWN_CORNERS = 12
 
 
+def _named(label: str) -> str:
+    """A group's label starts with its id, which beside a number of users would read as an amount."""
+    return re.sub(r"^(-?\d+) (.*)", r"\2 [group \1]", label)
+
+
 def _shares(mix: Mapping[str, float]) -> str:
-    ordered = sorted(mix.items(), key=lambda item: -item[1])
+    ordered = sorted(((_named(label), share) for label, share in mix.items()), key=lambda item: -item[1])
     return ordered[0][0] if len(mix) == 1 else " + ".join(f"{name} ({share:.0%})" for name, share in ordered)
 
 
@@ -87,6 +93,7 @@ def stress_overview(found: StressFindings) -> dict[str, Any]:
         (_shares(one.mix), amount(one.users), amount(one.requests_per_s), ", ".join(one.resources))
         for one in found.switching_points[:_SHOWN_CORNERS]
     ]
+    runs_axis = {"title": {"text": "run"}, "dtick": 1 + len(numbers) // 30}
     servers = ", ".join(f"{count} for {name}" for name, count in found.servers.items())
     sections = [
         found.mixes
@@ -117,7 +124,7 @@ def stress_overview(found: StressFindings) -> dict[str, Any]:
         and {
             "heading": "Runs",
             "text": f"The first {found.calibration_runs} calibrate the model.",
-            "chart": charts.figure(levels, "run", "utilization in percent"),
+            "chart": charts.figure(levels, y="utilization in percent", xaxis=runs_axis),
         },
     ]
     return {

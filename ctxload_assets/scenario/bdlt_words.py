@@ -38,6 +38,7 @@ _EXPECTED = {
     "LIST": "a list such as (1GB, 2GB)",
     "VALUE": "a value",
     **dict.fromkeys(("NUMBER", "FACTOR", "QUANTITY"), "a number"),
+    "_GIVEN": "given; a phrase such as the peak of the next week",
     "_USERS": "the number of users",
     "_STEPS": "in steps of",
     "_PERCENT": "%",
@@ -74,7 +75,7 @@ def comparison_of(words: str | None) -> str:
     if not words or words[0] in "<>":
         return words or ""
     sign = "<" if re.search("(?i)less|lower|most|below|under", words) else ">"
-    return sign + "=" * bool(re.search("(?i)equal|most|least", words))
+    return f"{sign}=" if re.search("(?i)equal|most|least", words) else sign
 
 
 def gate_text(statistic: str | None, name: str, endpoint: str | None, comparison: str, quantity: str) -> str:
@@ -85,7 +86,7 @@ def gate_text(statistic: str | None, name: str, endpoint: str | None, comparison
     for words, unit in _UNITS.items():
         quantity = re.sub(words, unit, quantity, flags=re.IGNORECASE)
     _, method, route = (endpoint or "- - -").split()
-    place = f"of {method.upper()} {route}" * bool(endpoint)
+    place = f"of {method.upper()} {route}" if endpoint else ""
     return " ".join(
         filter(
             None, [statistic, metric_of(name), place, comparison_of(comparison), "".join(quantity.split())]

@@ -105,4 +105,4 @@ class Exploration(Model):
         said += [
             "not " + " with ".join(f"{name} {test}" for name, test in rule.items()) for rule in self.without
         ]
-        return said + [f"{len(self.experiments()):,} experiments"] * bool(self.vary)
+        return [*said, f"{len(self.experiments()):,} experiments"] if self.vary else said

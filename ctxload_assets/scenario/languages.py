@@ -23,8 +23,9 @@ def parse_scenario(text: str, name: str, project: Project | None = None) -> Scen
     text = text.lstrip("\ufeff")
     if not _YAML_START.match(text + "\n"):
         from ctxload_assets.scenario.bdlt import parse_bdlt
+        from ctxload_assets.scenario.phrase import parse_phrase
 
-        return parse_bdlt(text, name)
+        return parse_phrase(text, name) or parse_bdlt(text, name)
     document = Document(text, name)
     if (
         not document.source.words.keys() & {"forecast_options", "measurement"}

@@ -74,6 +74,8 @@ class Scenario(Model):
 
     timeframe: Timeframe = ()
     context: dict[str, Annotated[tuple[Change, ...], BeforeValidator(_changes)]] = Field(default_factory=dict)
+    # Flags and facets' values, in words, that hold throughout the timeframe.
+    assume: Texts = ()
     events: Events = ()
     aggregation: _Aggregation
     alternatives: dict[Annotated[str, Field(pattern=r"^\w[\w-]*$")], _Aggregation] = Field(
@@ -103,11 +105,10 @@ class Scenario(Model):
             when.insert(0, "in the year from now")
         test, by = self.test, f", judged by {self.aggregation.by}" if self.aggregation.by else ""
         loads = " / ".join(f"{one.describe()} ({name})" for name, one in self.alternatives.items())
+        changes = (f"{name} {change.describe()}" for name, some in self.context.items() for change in some)
         said = {
             "When": when,
-            "What if": [
-                f"{name} {change.describe()}" for name, some in self.context.items() for change in some
-            ],
+            "What if": [*changes, *self.assume],
             "Events": [event.describe() for event in self.events],
             "Facets": list(self.measurements),
             "Forecaster": [self.forecaster] if self.forecaster else [],

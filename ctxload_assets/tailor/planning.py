@@ -25,7 +25,7 @@ from ctxload_assets.tailor.sampler import Pool, balanced, sample
 MAX_REQUESTS = 2_000_000_000
 MAX_SESSIONS = 100_000_000
 _CANDIDATES, _POOL_SESSIONS, _POOL_STEPS = 12_000, 4001, 50_000
-_JITTER, _ORDERS = 4099, 7
+_JITTER, _MOST_JITTER, _ORDERS = 4099, 60_000, 7
 _LONGEST_DEFAULT_WARM_UP_S = 300
 _USUAL_SHARE = 0.02
 # What a server may fairly say about a value that was made up in place of a private one.
@@ -51,7 +51,7 @@ def make_plan(
     warm_up = test.warm_up.total_seconds if test.warm_up else _default_warm_up(pools, workload)
     lead_in = np.append(np.arange(-warm_up, 0, 60), 0.0)
     edges = np.append(lead_in, np.cumsum(workload.seconds)).round(3)
-    jitter = (np.random.default_rng(seed).integers(0, 10_000, _JITTER) / 10_000).round(4)
+    jitter = _jitter(float((workload.arrivals * workload.seconds[:, None]).max()), seed)
     table, index = _requests(behavior["urls"], np.concatenate([pool.url for pool in pools.values()]))
 
     def from_start(values: Floats) -> Floats:
@@ -107,6 +107,13 @@ def make_plan(
         requests=table,
         groups=plans,
     )
+
+
+def _jitter(sessions_per_step: float, seed: int) -> Floats:
+    """Enough random fractions that a group's sessions in one step do not start in the same instants."""
+    count = int(np.clip(1.5 * sessions_per_step, _JITTER, _MOST_JITTER)) | 1
+    digits = 4 if count == _JITTER else 6
+    return np.random.default_rng(seed).integers(0, 10**digits, count) / float(10**digits)
 
 
 def _best_order(pool: Pool, schedule_of: Callable[[Pool], Starts], wanted: float) -> tuple[Pool, Starts]:

@@ -7,7 +7,8 @@ from ctxload_assets.context.facets import Facets
 from ctxload_assets.groups.behavior import Behavior
 from ctxload_assets.learning.history import History
 from ctxload_assets.scenario.model import Scenario
-from ctxload_assets.scenario.timeframe import Scope, select
+from ctxload_assets.scenario.timeframe import Next, Scope, select
+from ctxload_assets.tabular import column_key
 from ctxload_assets.tailor.annotating import annotate
 from ctxload_assets.tailor.annotations import load_annotations
 from ctxload_assets.tailor.behavior import behavior_for
@@ -56,9 +57,24 @@ def tailor(
         )
         plan = plan.model_copy(update={"experiments": one.exploration.experiments()})
         plan, stale = annotate(plan, annotations, history.names)
-        notes = (*outlook.notes, *aggregated.notes, *stale, *_cautions(one, history, behavior))
+        notes = (
+            *_readings(one, scope),
+            *outlook.notes,
+            *aggregated.notes,
+            *stale,
+            *_cautions(one, history, behavior),
+        )
         tests[key] = Tailored(one, history, facets, outlook, aggregated, plan, notes)
     return tests
+
+
+def _readings(scenario: Scenario, scope: Scope) -> Iterator[str]:
+    """What was made of words that are not exactly a facet or a value."""
+    events = [clause.event for clause in scenario.timeframe if isinstance(clause, Next)]
+    for words in (*events, *scenario.assume):
+        facet, value = scope.event(words)
+        if column_key(words) not in (facet, column_key(str(value))):
+            yield f"{words!r} is read as {facet} is {str(value).lower()}."
 
 
 def _cautions(scenario: Scenario, history: History, behavior: Behavior) -> Iterator[str]:
@@ -71,4 +87,4 @@ def _cautions(scenario: Scenario, history: History, behavior: Behavior) -> Itera
     if scenario.exploration.set and not history.project.settings.configure:
         yield "No `configure` command is set, so bring the target into the named configuration yourself."
     if history.snapshot.provisional:
-        yield "The groups are provisional until the initial weeks are complete."
+        yield "Group ids may change until the logs cover `groups.initial_weeks`."

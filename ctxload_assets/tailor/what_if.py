@@ -24,7 +24,11 @@ class WhatIf:
         future, changes = union([scope.now, scope.later(MAX_HORIZON)]), []
         for name in scenario.measurements:
             scope.facet(name)
-        for name, some in (*scenario.context.items(), *_set_by_events(scenario, scope)):
+        for name, some in (
+            *scenario.context.items(),
+            *_assumed(scenario, scope),
+            *_set_by_events(scenario, scope),
+        ):
             facet, place = scope.facet(name), scope.source.place(name)
             for change in some:
                 if scope.facets.kinds[facet] != "numeric" and (change.multiplied, change.added) != (
@@ -62,6 +66,17 @@ class WhatIf:
         known = moments(np.arange(stored["start"][0], stored["end"][-1], HOUR_MS), self.scope.zone)
         both = pl.concat([known, times.alias(known.name)])
         return seasonal_normal(both, self.scope.facets.values(facet, both)).tail(len(times))
+
+
+def _assumed(scenario: Scenario, scope: Scope) -> Iterator[tuple[str, tuple[Change, ...]]]:
+    for words in scenario.assume:
+        facet, value = scope.event(words)
+        if value is True and scope.facets.kinds[facet] != "boolean":
+            hint = f"Name a value of it, or write `context: {{{facet}: {{is: VALUE}}}}` in LCtL."
+            raise InputError(
+                f"facet {words!r} is not true or false", place=scope.source.place(words), hint=hint
+            )
+        yield facet, (Change.model_validate({"is": str(value)}),)
 
 
 def _set_by_events(scenario: Scenario, scope: Scope) -> Iterator[tuple[str, tuple[Change, ...]]]:

@@ -55,8 +55,9 @@ def aggregate(history: History, scenario: Scenario, outlook: Outlook) -> Aggrega
                 unit = "users" if measure == "users" else "requests a minute"
                 tested = load.total(measure)[choice.rows]
                 notes.append(
-                    f"The forecast expects {expected:,.1f} {unit}. To cover the real load with "
-                    f"{scenario.test.confidence:.0%} confidence, {tested.max():,.1f} are tested before adjustments."
+                    f"The forecast is a smooth mean of {expected:,.1f} {unit}, and real minutes scatter around it. "
+                    f"To cover them with {scenario.test.confidence:.0%} confidence, {tested.max():,.1f} are tested "
+                    "before adjustments."
                 )
         workload = _workload(history, load, choice, scenario)
     if choice.curve is not None and scenario.test.duration:

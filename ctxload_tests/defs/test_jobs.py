@@ -104,3 +104,33 @@ def test_a_lasting_rise_of_the_noise_share_is_noticed(tmp_path):
     assert noise_drift(learned(learned_project(tmp_path, rows))) is None
     strangers = traffic(1, 40, seed=1, journeys={"new": ["/x", "/y"]}, first_week=4)
     assert noise_drift(learned(learned_project(tmp_path / "later", rows + strangers))) == date(2025, 3, 31)
+
+
+def test_a_scheduled_run_records_the_weeks_with_logs_and_not_the_empty_ones_up_to_today(tmp_path):
+    make_project(tmp_path, traffic(6, 20))
+    definitions = build_definitions(tmp_path)
+    request = definitions.resolve_schedule_def("weekly_schedule")(dg.build_schedule_context())
+    job = definitions.resolve_job_def("weekly_learning")
+    result = job.execute_in_process(tags=request.tags, asset_selection=LEARNING)
+    recorded = {
+        one.partition: one.metadata["sessions"].value
+        for one in result.asset_materializations_for_node("intensity")
+    }
+    assert recorded == {f"{at(weeks=week):%F}": 20 for week in range(6)}
+
+
+def test_every_listed_scenario_is_an_asset_and_a_missing_one_says_so(tmp_path):
+    for name in ("sale.txt", "sale.yaml"):
+        (tmp_path / name).write_text("Given the next week")
+    make_project(tmp_path, scenarios=["sale.*", "sael.txt"])
+    definitions = build_definitions(tmp_path)
+    names = {key.path[0] for key in definitions.resolve_all_asset_keys()}
+    assert {name for name in names if "scenario" in name} == {
+        "scenario_sale",
+        "scenario_sale_2",
+        "scenario_sael",
+    }
+    with pytest.raises(InputError, match=r"sael\.txt: cannot read the file"):
+        definitions.resolve_job_def("weekly_learning").execute_in_process(
+            asset_selection=[dg.AssetKey("scenario_sael")]
+        )

@@ -46,9 +46,11 @@ def test_the_sensor_the_schedule_a_backfill_and_the_launchpad_work(tmp_path):
         page.goto(f"{jobs}/tailored_test/playground")
         page.get_by_text("No missing config").wait_for()
         page.get_by_role("button", name="Launch Run").click()
-        link = page.locator("a[href$='/report.html']").first.get_attribute("href")
-        assert link == (tmp_path / "tests/scenario/report.html").as_uri()
-        assert (tmp_path / "tests/scenario/report.html").exists()
+        with page.expect_popup() as opened:
+            page.locator("a[href$='/tests/scenario/report.html']").first.click()
+        assert opened.value.locator("h1").inner_text() == "Load test: scenario"
+        report = opened.value.url
+        opened.value.close()
 
         wait_for(lambda: status(project)["weeks"] == 3 and succeeded("dagster/schedule_name"), 180)
         page.goto(f"{jobs}/weekly_learning")
@@ -67,3 +69,4 @@ def test_the_sensor_the_schedule_a_backfill_and_the_launchpad_work(tmp_path):
         models = [event.dagster_event.partition for event in events if event.step_key == "group_model"]
         assert sorted(models) == [f"{MONDAY + timedelta(weeks=first + number):%F}" for number in range(4)]
         assert instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.FAILURE])) == []
+    wait_for(lambda: not answers(report))

@@ -161,7 +161,8 @@ def _ripper(cases: _Cases) -> list[Rule]:
     for learned in model.ruleset_.rules:
         tests = [(conditions[int(test.feature[1:])], test.val) for test in learned.conds]
         found = (it if met else Condition(it.trait, _OPPOSITES[it.comparison], it.value) for it, met in tests)
-        rules += [Rule(frozenset(found))] * bool(tests)
+        if tests:
+            rules.append(Rule(frozenset(found)))
     return rules
 
 

@@ -89,7 +89,8 @@ class StressSearch:
         return {one.label: round(share, 4) for one, share in pairs if share}
 
     def _note(self, note: str) -> None:
-        self.found.notes += [note] * (note not in self.found.notes)
+        if note not in self.found.notes:
+            self.found.notes.append(note)
 
     def _measure(self, purpose: str, rates: Floats, *, calibrating: bool = False) -> Measured:
         # Calibration need not be exact, since every later run refines it.
@@ -165,8 +166,8 @@ class StressSearch:
 
         for at, name in enumerate(self.resources):
             point = hardest_on(at, self._demands(), self.target, self.ceiling)
-            shortfall = attempt(point, f"fewest requests for {name}")
-            missed += [f"{name} did not reach {self.target:.0%}: {shortfall}."] * bool(shortfall)
+            if shortfall := attempt(point, f"fewest requests for {name}"):
+                missed.append(f"{name} did not reach {self.target:.0%}: {shortfall}.")
         hardest = {at for point in tried for at in point.classes}
         for point, _ in self._corners():
             if len(point.classes) > 1 and point.classes <= hardest:
