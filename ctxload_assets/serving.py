@@ -10,6 +10,7 @@ from typing import Any
 from ctxload_assets.errors import InputError
 
 LOOPBACK = "127.0.0.1"
+UI_PORT = 3000
 
 
 def is_loopback(host: str | None) -> bool:

@@ -25,7 +25,7 @@ from ctxload_assets.times import WEEK
 WEEKLY_JOB = "weekly_learning"
 
 
-def build_definitions(folder: str | Path) -> dg.Definitions:
+def build_definitions(folder: str | Path, reports_url: str = "") -> dg.Definitions:
     """The assets, jobs, schedule and sensor of the project in `folder`, whether or not it has learned anything."""
     folder, opened = Path(folder).resolve(), None
     with suppress(CtxloadError):
@@ -91,6 +91,6 @@ def build_definitions(folder: str | Path) -> dg.Definitions:
         jobs=[weekly_learning, tailored_test, load_test, stress, hunt],
         schedules=[weekly_schedule],
         sensors=[new_log_files],
-        resources={"project": ProjectResource(folder=str(folder))},
+        resources={"project": ProjectResource(folder=str(folder), reports_url=reports_url)},
         executor=dg.in_process_executor,
     )

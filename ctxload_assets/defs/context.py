@@ -8,7 +8,7 @@ import polars as pl
 
 from ctxload_assets.actions.context import CONFIGURED, read_source, store_sources
 from ctxload_assets.actions.history import import_history
-from ctxload_assets.defs.metadata import bars, columns, preview
+from ctxload_assets.defs.metadata import by_hour, chart, columns, preview
 from ctxload_assets.defs.project import ProjectResource
 from ctxload_assets.learning.history import History
 
@@ -25,7 +25,14 @@ def _source_asset(source: str) -> dg.AssetsDefinition:
         group_name="context",
         kinds={"influxdb" if source == "influxdb" else "file", "duckdb"},
         description=f"{_DESCRIPTIONS[source]} One row per facet and interval with one value.",
-        metadata=columns(facet="its name", start_time="included", end_time="excluded", number="or `text`"),
+        metadata=columns(
+            facet=("string", "its name"),
+            kind=("string", "boolean, numeric or string"),
+            start_time=("timestamp", "included"),
+            end_time=("timestamp", "excluded"),
+            number=("float", "the value of a number, or of a flag as 0 or 1"),
+            text=("string", "the value of a text"),
+        ),
     )
     def facets(project: ProjectResource) -> dg.MaterializeResult[Any]:
         found = read_source(project.open(), source)
@@ -41,7 +48,9 @@ def _source_asset(source: str) -> dg.AssetsDefinition:
 @dg.asset(
     group_name="context",
     kinds={"file", "influxdb"},
-    metadata=columns(start="included", end="excluded", load="requests"),
+    metadata=columns(
+        start=("int", "epoch milliseconds, included"), end=("int", "excluded"), load=("float", "requests")
+    ),
 )
 def load_history(project: ProjectResource) -> dg.MaterializeResult[Any]:
     """The long record of total load under `history`, which fills the time without logs. One row per step."""
@@ -57,24 +66,26 @@ context_assets = [*map(_source_asset, CONFIGURED), load_history]
     group_name="forecast",
     kinds={"sktime", "duckdb"},
     metadata=columns(
-        time="the step", group_id="the group", users="concurrent", arrivals="a minute", requests="a minute"
+        time=("timestamp", "the step"),
+        group_id=("int", "the group"),
+        users=("float", "concurrent"),
+        arrivals=("float", "a minute"),
+        requests=("float", "a minute"),
     ),
 )
 def forecast(project: ProjectResource) -> dg.MaterializeResult[Any]:
     """One row per group and ten minutes, for the two weeks after the learned data."""
-    from ctxload_assets.actions.forecast import STEP_MINUTES, store_forecast
+    from ctxload_assets.actions.forecast import DAYS_AHEAD, STEP_MINUTES, store_forecast
 
-    rows = store_forecast(project.open(), History.load(project.open()))
-    clock = pl.col("time").dt.convert_time_zone(project.open().zone)
-    day, hour = clock.dt.date().alias("day"), clock.dt.hour().alias("hour")
-    days = rows.group_by(day, maintain_order=True).agg((pl.sum("requests") * STEP_MINUTES).round())
-    hours = rows.group_by(day, hour, maintain_order=True).agg(pl.sum("requests"))
-    days = days.join(
-        hours.with_columns(bars("requests")).group_by("day").agg(by_hour=pl.col("requests").str.join()),
-        "day",
-        maintain_order="left",
-    )
-    return dg.MaterializeResult(metadata={"requests": float(days["requests"].sum()), "by day": preview(days)})
+    history = History.load(project.open())
+    rows = store_forecast(project.open(), history)
+    clock = pl.col("time").dt.convert_time_zone(history.zone)
+    real = pl.DataFrame({"time": history.intensity.time, "requests": history.intensity.total("requests")})
+    coming = rows.select(clock, pl.col("requests") * STEP_MINUTES)
+    days = coming.group_by(day=clock.dt.date(), maintain_order=True).agg(pl.sum("requests").round())
+    hours = {"real": by_hour(real.tail(DAYS_AHEAD * 1440)), "forecast": by_hour(coming)}
+    total, picture = float(days["requests"].sum()), chart("requests an hour", hours)
+    return dg.MaterializeResult(metadata={"requests": total, "chart": picture, "by day": preview(days)})
 
 
 @dg.asset_check(asset=forecast)

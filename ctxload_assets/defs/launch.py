@@ -12,6 +12,7 @@ import dagster as dg
 from ctxload_assets.defs.build import WEEKLY_JOB, build_definitions
 from ctxload_assets.defs.project import range_tags
 from ctxload_assets.errors import InputError
+from ctxload_assets.report.server import usual_address
 from ctxload_assets.settings import SETTINGS_FILE
 from ctxload_assets.store.files import replacing
 from ctxload_assets.store.store import Store
@@ -53,7 +54,7 @@ def _execute(folder: Path, job: str, config: Mapping[str, Any], **options: Any) 
         else dg.DagsterInstance.ephemeral()
     )
     with instance, warnings.catch_warnings(action="ignore"):
-        definition = build_definitions(folder).resolve_job_def(job)
+        definition = build_definitions(folder, usual_address(folder)).resolve_job_def(job)
         definition.execute_in_process({**_QUIET, **config}, instance=instance, **options)
 
 

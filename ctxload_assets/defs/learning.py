@@ -8,13 +8,14 @@ from typing import Any
 import dagster as dg
 
 from ctxload_assets.actions.learn import learning
-from ctxload_assets.defs.metadata import bars, columns, preview
+from ctxload_assets.defs.metadata import bars, by_hour, chart, columns, preview
 from ctxload_assets.defs.project import LATER_WEEKS_TAG, ProjectResource
 from ctxload_assets.learning.health import days_without_requests, noise_drift
 from ctxload_assets.learning.publish import account, publish
 from ctxload_assets.learning.stages import Stages
 from ctxload_assets.learning.summaries import groups_table
 from ctxload_assets.store.store import Result
+from ctxload_assets.times import moments
 
 _MAX_REJECTED_SHARE = 0.01
 
@@ -40,15 +41,15 @@ def learning_assets(partitions: dg.TimeWindowPartitionsDefinition) -> list[dg.As
     def report(
         context: dg.AssetExecutionContext,
         results: Mapping[date, Result],
-        facts: Callable[[Any], dict[str, Any]],
+        describe: Callable[[Result], dict[str, Any]],
     ) -> None:
         keys = context.partition_keys
         later = str(partitions.get_last_partition_key()) if LATER_WEEKS_TAG in context.run.tags else ""
         for week, result in results.items():
             if (key := str(week)) in keys:
-                context.add_asset_metadata(facts(result.facts), partition_key=key)
+                context.add_asset_metadata(describe(result), partition_key=key)
             elif keys[-1] < key <= later:
-                metadata = facts(result.facts)
+                metadata = describe(result)
                 context.log_event(
                     dg.AssetMaterialization(context.asset_key, metadata=metadata, partition=key)
                 )
@@ -56,10 +57,10 @@ def learning_assets(partitions: dg.TimeWindowPartitionsDefinition) -> list[dg.As
     @weekly(
         kinds={"polars", "parquet"},
         metadata=columns(
-            time="when the request began, in epoch milliseconds",
-            duration="its response time in milliseconds",
-            client="a keyed hash of the session id, or of address and user agent",
-            target="its method, URL and status",
+            time=("int", "when the request began, in epoch milliseconds"),
+            duration=("int", "its response time in milliseconds"),
+            client=("int", "a keyed hash of the session id, or of address and user agent"),
+            target=("int", "its row among the distinct methods, URLs and statuses"),
         ),
         check_specs=[
             dg.AssetCheckSpec(
@@ -80,7 +81,7 @@ def learning_assets(partitions: dg.TimeWindowPartitionsDefinition) -> list[dg.As
             report(
                 context,
                 stages.run("requests", chosen(context, stages)),
-                lambda facts: {"dagster/row_count": facts["kept"]},
+                lambda result: {"dagster/row_count": result.facts["kept"]},
             )
             counts, missing = account(stages), days_without_requests(stages)
         lines = counts["lines"]
@@ -110,13 +111,17 @@ def learning_assets(partitions: dg.TimeWindowPartitionsDefinition) -> list[dg.As
         deps=[requests],
         kinds={"polars", "parquet"},
         metadata=columns(
-            session="counted from 0 each week", time="epoch milliseconds", target="method, URL and status"
+            session=("int", "counted from 0 each week"),
+            time=("int", "epoch milliseconds"),
+            target=("int", "its row among the distinct methods, URLs and statuses"),
         ),
     )
     def sessions(context: dg.AssetExecutionContext, project: ProjectResource) -> None:
         """One row per request, under the session that it belongs to. A session belongs to the week of its start."""
         with learning(project.open()) as stages:
-            report(context, stages.run("sessions", chosen(context, stages)), dict)
+            report(
+                context, stages.run("sessions", chosen(context, stages)), lambda result: dict(result.facts)
+            )
 
     week_before = dg.TimeWindowPartitionMapping(start_offset=-1, end_offset=-1)
 
@@ -124,7 +129,10 @@ def learning_assets(partitions: dg.TimeWindowPartitionsDefinition) -> list[dg.As
         deps=[sessions, dg.AssetDep("group_model", partition_mapping=week_before)],
         kinds={"river", "parquet"},
         metadata=columns(
-            group="its id", name="after what it does", founded="its first week", radius="its reach"
+            group=("int", "its id"),
+            name=("string", "after what it does"),
+            founded=("date", "its first week"),
+            radius=("float", "its reach"),
         ),
     )
     def group_model(context: dg.AssetExecutionContext, project: ProjectResource) -> None:
@@ -136,18 +144,18 @@ def learning_assets(partitions: dg.TimeWindowPartitionsDefinition) -> list[dg.As
                 report(
                     context,
                     models,
-                    lambda facts: {name: facts[name] for name in ("groups", "endpoints", "settled")},
+                    lambda result: {name: result.facts[name] for name in ("groups", "endpoints", "settled")},
                 )
 
     @weekly(
         deps=[sessions, group_model],
         kinds={"duckdb"},
         metadata=columns(
-            time="the minute",
-            group_id="-1 is the noise group",
-            users="time-weighted concurrent sessions",
-            arrivals="sessions started",
-            requests="requests sent",
+            time=("timestamp", "the minute"),
+            group_id=("int", "-1 is the noise group"),
+            users=("float", "time-weighted concurrent sessions"),
+            arrivals=("int", "sessions started"),
+            requests=("int", "requests sent"),
         ),
         check_specs=[
             dg.AssetCheckSpec("noise_is_steady", asset="intensity", description="The groups still fit.")
@@ -162,7 +170,8 @@ def learning_assets(partitions: dg.TimeWindowPartitionsDefinition) -> list[dg.As
                 )
             stages.require_predecessor(weeks[0], "model")
             snapshot = publish(stages, stages.through(weeks[-1]))
-        report(context, {week: results["intensity"] for week, results in snapshot.weeks.items()}, _noise)
+        results = {week: its["intensity"] for week, its in snapshot.weeks.items()}
+        report(context, results, partial(_week_facts, zone=stages.project.zone))
         groups = groups_table(snapshot, stages.settings.groups.names).select(
             "group_id", "name", "sessions", "share", bars("share").alias("size")
         )
@@ -176,8 +185,14 @@ def learning_assets(partitions: dg.TimeWindowPartitionsDefinition) -> list[dg.As
     return [requests, sessions, group_model, intensity]
 
 
-def _noise(facts: Mapping[str, int]) -> dict[str, Any]:
-    return {"sessions": facts["sessions"], "noise_share": facts["noise"] / max(1, facts["sessions"])}
+def _week_facts(result: Result, zone: str) -> dict[str, Any]:
+    sessions, rows = result.facts["sessions"], result.table("intensity", ["time", "requests"])
+    facts = {"sessions": sessions, "noise_share": result.facts["noise"] / max(1, sessions)}
+    if sessions:
+        facts["chart"] = chart(
+            "requests an hour", {"": by_hour(rows.with_columns(moments(rows["time"], zone)))}
+        )
+    return facts
 
 
 def _check(name: str, passed: bool, **metadata: Any) -> dg.AssetCheckResult:

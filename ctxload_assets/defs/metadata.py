@@ -1,25 +1,26 @@
-"""Tables and schemas for the asset pages."""
+"""Tables, schemas and charts for the asset pages."""
 
-from pathlib import Path
+from base64 import b64encode
+from collections.abc import Mapping
 from typing import Any
 
 import dagster as dg
 import polars as pl
 import polars.selectors as cs
 
-from ctxload_assets.report.page import REPORT_FILE
-from ctxload_assets.report.server import report_address
+from ctxload_assets.report.svg import line_chart_svg
 
 
-def columns(**described: str) -> dict[str, Any]:
-    schema = dg.TableSchema([dg.TableColumn(name, description=text) for name, text in described.items()])
+def columns(**described: tuple[str, str]) -> dict[str, Any]:
+    """Each column's type and description."""
+    schema = dg.TableSchema([dg.TableColumn(name, kind, text) for name, (kind, text) in described.items()])
     return {"dagster/column_schema": schema}
 
 
 def preview(rows: pl.DataFrame) -> dg.TableMetadataValue:
     """A table rather than Markdown, so that names from logs stay text."""
     shown = rows.head(50).with_columns(cs.temporal().cast(pl.String), cs.float().round(4))
-    schema = dg.TableSchema([dg.TableColumn(name) for name in shown.columns])
+    schema = dg.TableSchema([dg.TableColumn(name, str(kind).lower()) for name, kind in shown.schema.items()])
     return dg.MetadataValue.table([dg.TableRecord(row) for row in shown.iter_rows(named=True)], schema)
 
 
@@ -29,6 +30,12 @@ def bars(column: str) -> pl.Expr:
     return height.replace_strict(range(8), [chr(0x2581 + step) for step in range(8)]).alias(column)
 
 
-def report_link(project_folder: Path, folder: Path) -> dict[str, Any]:
-    link = dg.MetadataValue.url(report_address(project_folder, folder / REPORT_FILE))
-    return {"report": link, "folder": dg.MetadataValue.path(folder)}
+def chart(unit: str, series: Mapping[str, pl.DataFrame]) -> dg.MarkdownMetadataValue:
+    image = b64encode(line_chart_svg(unit, series).encode()).decode()
+    return dg.MetadataValue.md(f"![{unit}](data:image/svg+xml;base64,{image})")
+
+
+def by_hour(rows: pl.DataFrame) -> pl.DataFrame:
+    """Rows of `time, requests` as a line for `chart`."""
+    hours = rows.drop_nans().sort("time").group_by_dynamic("time", every="1h").agg(total=pl.sum("requests"))
+    return hours.upsample("time", every="1h").fill_null(0)

@@ -3,12 +3,16 @@
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from pathlib import Path
+from typing import Any
 
 import dagster as dg
+from pydantic import Field
 
 from ctxload_assets.errors import CtxloadError
 from ctxload_assets.logs.intake import first_week_in_logs
 from ctxload_assets.logs.ledger import Ledger
+from ctxload_assets.report.page import REPORT_FILE
+from ctxload_assets.report.server import report_address
 from ctxload_assets.settings import Project
 from ctxload_assets.store.store import Store
 from ctxload_assets.times import WEEK
@@ -21,9 +25,17 @@ class ProjectResource(dg.ConfigurableResource):  # type: ignore[type-arg]
     """The ctxload project. Its `ctxload.yaml` is read anew at every step."""
 
     folder: str
+    reports_url: str = Field(
+        "", description="Where the project's folder is served. If empty, links are to files."
+    )
 
     def open(self) -> Project:
         return Project.open(Path(self.folder))
+
+    def links(self, out: Path) -> dict[str, Any]:
+        """Metadata that leads to a folder with a report."""
+        address = report_address(self.reports_url, Path(self.folder), out / REPORT_FILE)
+        return {"report": dg.MetadataValue.url(address), "folder": dg.MetadataValue.path(out)}
 
 
 def weekly_partitions(project: Project | None) -> dg.TimeWindowPartitionsDefinition:

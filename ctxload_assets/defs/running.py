@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import dagster as dg
 from pydantic import Field
 
-from ctxload_assets.defs.metadata import report_link
 from ctxload_assets.defs.project import ProjectResource
 from ctxload_assets.errors import CtxloadError
 from ctxload_assets.settings import SETTINGS_FILE
@@ -57,7 +56,7 @@ def run_and_judge(context: dg.OpExecutionContext, config: RunConfig, project: Pr
     else:
         outcome = run_test(plan, setup, out, compare=base / config.compare if config.compare else None)
         status, figures = outcome.status, outcome.total.model_dump(exclude={"endpoint"}, exclude_none=True)
-    context.log_event(dg.AssetObservation("test_folder", metadata=report_link(base, out) | figures))
+    context.log_event(dg.AssetObservation("test_folder", metadata=project.links(out) | figures))
     if status:
         raise NotPassed("the test did not pass", place=out / "report.html")
 

@@ -7,7 +7,6 @@ from pathlib import Path
 import dagster as dg
 from pydantic import Field
 
-from ctxload_assets.defs.metadata import report_link
 from ctxload_assets.defs.project import ProjectResource
 from ctxload_assets.defs.running import DriverConfig, TargetConfig
 from ctxload_assets.errors import CtxloadError
@@ -53,7 +52,7 @@ def _teller(context: dg.OpExecutionContext) -> Callable[[str], None]:
 def _conclude(
     context: dg.OpExecutionContext, project: ProjectResource, out: Path, summary: str, problem: str | None
 ) -> None:
-    metadata = report_link(Path(project.folder), out) | {"summary": summary}
+    metadata = project.links(out) | {"summary": summary}
     context.log_event(dg.AssetObservation("test_folder", metadata=metadata))
     if problem:
         raise Unfinished(problem, place=out)

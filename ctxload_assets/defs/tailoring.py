@@ -9,7 +9,6 @@ import dagster as dg
 from pydantic import Field
 
 from ctxload_assets.defs.context import context_assets
-from ctxload_assets.defs.metadata import report_link
 from ctxload_assets.defs.project import ProjectResource
 from ctxload_assets.documents import read_text
 from ctxload_assets.logs.places import find_files
@@ -30,10 +29,11 @@ class TailorConfig(dg.Config):
     seed: int = Field(0, ge=0, description="The same seed draws the same sessions.")
 
 
-def _tailor(project: Project, config: TailorConfig) -> dg.MaterializeResult[Any]:
+def _tailor(resource: ProjectResource, config: TailorConfig) -> dg.MaterializeResult[Any]:
     from ctxload_assets.actions.tailor import tailor_test
     from ctxload_assets.scenario.languages import parse_scenario
 
+    project = resource.open()
     path = project.folder / (config.scenario or "scenario")
     scenario = parse_scenario(read_text(path) if config.scenario else config.text, str(path), project)
     out = project.folder / (config.out or f"tests/{path.stem}")
@@ -44,7 +44,7 @@ def _tailor(project: Project, config: TailorConfig) -> dg.MaterializeResult[Any]
     metadata: dict[str, Any] = {}
     for folder, overview in tests.items():
         facts = (
-            report_link(project.folder, folder)
+            resource.links(folder)
             | dict(overview["figures"])
             | {"summary": " ".join([overview["lead"], *overview["notes"]])}
         )
@@ -58,7 +58,7 @@ _INPUTS = [dg.AssetKey("intensity"), *(asset.key for asset in context_assets)]
 @dg.asset(deps=_INPUTS, group_name="tests", kinds={"file"})
 def test_folder(config: TailorConfig, project: ProjectResource) -> dg.MaterializeResult[Any]:
     """A load test for any scenario: its plan, its report, and a folder for each load tool."""
-    return _tailor(project.open(), config)
+    return _tailor(project, config)
 
 
 def scenario_assets(project: Project | None) -> list[dg.AssetsDefinition]:
@@ -72,7 +72,7 @@ def scenario_assets(project: Project | None) -> list[dg.AssetsDefinition]:
         )
         def test(project: ProjectResource) -> dg.MaterializeResult[Any]:
             return _tailor(
-                project.open(), TailorConfig.model_validate({"scenario": str(path), "out": f"tests/{name}"})
+                project, TailorConfig.model_validate({"scenario": str(path), "out": f"tests/{name}"})
             )
 
         return test

@@ -8,15 +8,21 @@ from typing import IO, Any
 from urllib.parse import quote
 
 from ctxload_assets.report.page import REPORT_FILE
-from ctxload_assets.serving import LOOPBACK, is_loopback, serving
+from ctxload_assets.serving import LOOPBACK, UI_PORT, is_loopback, serving
 from ctxload_assets.store.store import Store
 
 ADDRESS_VARIABLE = "CTXLOAD_REPORTS_URL"
 
 
-def report_address(project_folder: Path, report: Path) -> str:
-    """Under the address at which the project's folder is served, if there is one, and else as a file."""
-    base, report = os.environ.get(ADDRESS_VARIABLE) or Store(project_folder).read("reports"), report.resolve()
+def usual_address(project_folder: Path) -> str:
+    """Where `ctxload ui` last served this project's reports, or will by default."""
+    served = os.environ.get(ADDRESS_VARIABLE) or Store(project_folder).read("reports")
+    return str(served or f"http://{LOOPBACK}:{UI_PORT + 1}")
+
+
+def report_address(base: str, project_folder: Path, report: Path) -> str:
+    """Under `base`, at which the project's folder is served, if there is one, and else as a file."""
+    report = report.resolve()
     if base and report.is_relative_to(project_folder):
         return f"{base.rstrip('/')}/{quote(report.relative_to(project_folder).as_posix())}"
     return report.as_uri()

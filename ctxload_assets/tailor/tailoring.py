@@ -74,7 +74,7 @@ def _readings(scenario: Scenario, scope: Scope) -> Iterator[str]:
     for words in (*events, *scenario.assume):
         facet, value = scope.event(words)
         if column_key(words) not in (facet, column_key(str(value))):
-            yield f"{words!r} is read as {facet} is {str(value).lower()}."
+            yield f"{words!r} is read as `{facet}: {str(value).lower()}`."
 
 
 def _cautions(scenario: Scenario, history: History, behavior: Behavior) -> Iterator[str]:

@@ -2,7 +2,7 @@ import http.client
 
 import pytest
 
-from ctxload_assets.report.server import ADDRESS_VARIABLE, report_address, reports_app
+from ctxload_assets.report.server import report_address, reports_app
 from ctxload_assets.serving import serving
 
 
@@ -29,10 +29,9 @@ def test_only_the_projects_reports_are_served_and_only_to_this_machine(path, hos
         connection.close()
 
 
-def test_a_report_is_linked_as_a_file_unless_its_project_is_published(tmp_path, monkeypatch):
-    inside, outside = tmp_path / "p/a b/report.html", tmp_path / "report.html"
-    monkeypatch.delenv(ADDRESS_VARIABLE, raising=False)
-    assert report_address(tmp_path / "p", inside) == inside.as_uri()
-    monkeypatch.setenv(ADDRESS_VARIABLE, "https://reports.test/shop/")
-    assert report_address(tmp_path / "p", inside) == "https://reports.test/shop/a%20b/report.html"
-    assert report_address(tmp_path / "p", outside) == outside.as_uri()
+def test_a_report_is_linked_as_a_file_unless_it_is_in_a_published_project(tmp_path):
+    project, base = tmp_path / "p", "https://reports.test/shop/"
+    inside, outside = project / "a b/report.html", tmp_path / "report.html"
+    assert report_address(base, project, inside) == "https://reports.test/shop/a%20b/report.html"
+    assert report_address("", project, inside) == inside.as_uri()
+    assert report_address(base, project, outside) == outside.as_uri()
