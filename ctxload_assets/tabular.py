@@ -1,6 +1,7 @@
 """CSV files as people save them: any separator and letter case, titles, blank rows, decimal commas."""
 
 import csv
+import io
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
@@ -17,6 +18,8 @@ SEPARATORS = ",;\t|"
 HEADER_WITHIN = 30
 MAX_TABLE_BYTES = 512 * 2**20
 TIME_COLUMNS = ("time", "timestamp", "datetime", "date_time", "date", "day", "ds")
+# Polars takes texts from Python far faster than lists of them.
+_CELL_END = "\x00"
 _NO_VALUE = ("", "-", "na", "n/a", "#n/a", "nan", "null")
 
 
@@ -49,7 +52,7 @@ class Table:
 
     path: Path
     rows: pl.DataFrame
-    lines: Sequence[int]
+    lines: pl.Series
     separator: str
 
     def column(self, *keys: str) -> str | None:
@@ -81,7 +84,8 @@ def read_table(path: Path, anchors: Sequence[str] | None = TIME_COLUMNS) -> Tabl
 
     Without anchors, the header is the first row with several columns, or else the first row.
     """
-    lines = read_text(path, MAX_TABLE_BYTES).split("\n")
+    text = read_text(path, MAX_TABLE_BYTES)
+    lines = text.split("\n", HEADER_WITHIN)
     found = find_header(
         lines, lambda keys: sum(map(bool, keys)) > 1 and bool(set(keys) & set(anchors or keys))
     )
@@ -93,23 +97,43 @@ def read_table(path: Path, anchors: Sequence[str] | None = TIME_COLUMNS) -> Tabl
     named = [column_key(name) for name in header if name]
     if repeated := [key for key in named if named.count(key) > 1]:
         raise InputError(f"column {repeated[0]!r} appears twice", place=f"{path}:{start + 1}")
-    body = (line + "\n" for line in lines[start + 1 :])
-    reader = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
-    rows, numbered = [], []
+    body = text.split("\n", start + 1)[start + 1 :]
+    records = _records("".join(body), separator, path, start + 2)
+    cells = [
+        pl.col("cells").list.get(at, null_on_oob=True).str.strip_chars().replace("", None).alias(str(at))
+        for at in range(len(header))
+    ]
+    beyond = pl.col("cells").list.slice(len(header)).list.join("").str.strip_chars() != ""
+    rows = records.select("line", *cells, beyond=beyond, count=pl.col("cells").list.len())
+    first, *others = columns = [pl.col(str(at)) for at in range(len(header))]
+    alone = pl.all_horizontal(~pl.col("beyond"), *(cell.is_null() for cell in others))
+    is_header = pl.all_horizontal(
+        cell.eq_missing(pl.lit(name or None)) for cell, name in zip(columns, header, strict=True)
+    )
+    rows = rows.filter(~(alone & first.str.starts_with("#").fill_null(True)), ~is_header)
+    for line, count in rows.filter("beyond").head(1).select("line", "count").rows():
+        raise _bad_quoting(f"{count} cells under a header of {len(header)}", separator, f"{path}:{line}")
+    named_cells = (cell.alias(name) for cell, name in zip(columns, header, strict=True) if name)
+    return Table(path, rows.select(named_cells), rows["line"], separator)
+
+
+def _records(body: str, separator: str, path: Path, first_line: int) -> pl.DataFrame:
+    """Each record's `cells` and `line`. Without quotes a record is a line, which Polars splits ten times as fast."""
+    if '"' not in body:
+        cells = pl.Series("cells", [body]).str.split("\n").explode().str.split(separator)
+        return cells.to_frame().with_row_index("line", first_line)
+    reader = csv.reader(io.StringIO(body), delimiter=separator, skipinitialspace=True, strict=True)
     try:
-        for cells in reader:
-            cells = [cell.strip() for cell in cells]
-            if not any(cells) or cells == header or (cells[0].startswith("#") and not any(cells[1:])):
-                continue
-            if any(cells[len(header) :]):
-                raise csv.Error(f"{len(cells)} cells under a header of {len(header)}")
-            rows.append((cells + [""] * len(header))[: len(header)])
-            numbered.append(start + 1 + reader.line_num)
+        records = [(first_line - 1 + reader.line_num, _CELL_END.join(cells)) for cells in reader]
     except csv.Error as error:
-        hint = f"Put quotes around a value that holds {separator!r}, and close each quote."
-        raise InputError(str(error), place=f"{path}:{start + 1 + reader.line_num}", hint=hint) from None
-    columns = {name: [row[index] or None for row in rows] for index, name in enumerate(header) if name}
-    return Table(path, pl.DataFrame(columns, dict.fromkeys(columns, pl.String)), numbered, separator)
+        raise _bad_quoting(str(error), separator, f"{path}:{first_line - 1 + reader.line_num}") from None
+    joined = pl.DataFrame(records, {"line": pl.UInt32, "cells": pl.String}, orient="row")
+    return joined.with_columns(pl.col("cells").str.split(_CELL_END))
+
+
+def _bad_quoting(cause: str, separator: str, place: str) -> InputError:
+    hint = f"Put quotes around a value that holds {separator!r}, and close each quote."
+    return InputError(cause, place=place, hint=hint)
 
 
 def is_blank(texts: pl.Series) -> pl.Series:
@@ -118,7 +142,12 @@ def is_blank(texts: pl.Series) -> pl.Series:
 
 def numbers(texts: pl.Series, separator: str = ",", *, place: object = None) -> pl.Series:
     """Read a column with a decimal point or comma and any digit grouping; other text becomes null."""
+    direct = texts.cast(pl.Float64, strict=False)
+    if separator != ";" and direct.is_finite().sum() == texts.count():
+        return direct
     plain = texts.str.normalize("NFKC").str.replace_all("[\\s'\u2019]", "").str.replace("\u2212", "-")
+    # Accounting formats write a negative number as (5) or 5-.
+    plain = plain.str.replace(r"^\(([0-9.,]+)\)$|^([0-9.,]+)-$", "-${1}${2}")
 
     def read(decimal: str, group: str) -> pl.Series:
         grouped = plain.str.contains(rf"^[+-]?[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+(?:[{decimal}]\d*)?$")

@@ -177,7 +177,7 @@ def _flatten(facet: pl.DataFrame) -> pl.DataFrame:
             f"facet {facet['facet'][0]!r} has both {' and '.join(sorted(kinds))} values",
             hint="Rename one of them, or remove the stored one with `ctxload context remove`.",
         )
-    edges = np.unique(np.concatenate([facet["start"].to_numpy(), facet["end"].to_numpy()]))
+    edges = pl.concat([facet["start"], facet["end"]]).sort().unique(maintain_order=True).to_numpy()
     first, last = (np.searchsorted(edges, facet[name].to_numpy()) for name in ("start", "end"))
     winner = np.full(len(edges) - 1, -1)
     narrow = last - first == 1

@@ -40,7 +40,7 @@ def _table_rows(table: Table, zone: str) -> list[pl.DataFrame]:
     starts, ends = _spans(table, start, end, zone)
 
     def rows(name: str, column: str, mine: pl.Series) -> pl.DataFrame:
-        lines = pl.Series(table.lines).filter(mine).to_list()
+        lines = table.lines.filter(mine)
         values = _typed(replace(table, rows=table.rows.filter(mine), lines=lines), column)
         if ends is None:
             return series_rows(name, starts.filter(mine), values)
@@ -64,7 +64,7 @@ def _spans(table: Table, start: str, end: str | None, zone: str) -> tuple[pl.Ser
         return table.times(start, zone), None
     # Read together, so that one column can show whether both have the day or the month first.
     both = pl.concat([table.rows[start], table.rows[end].alias(start)]).to_frame()
-    times = replace(table, rows=both, lines=[*table.lines, *table.lines]).times(start, zone)
+    times = replace(table, rows=both, lines=pl.concat([table.lines, table.lines])).times(start, zone)
     starts, ends = times.head(len(table.rows)), times.tail(len(table.rows))
     one_day = (starts == ends) & (starts == starts.dt.truncate("1d"))
     ends = starts.dt.offset_by("1d").zip_with(one_day, ends)

@@ -15,6 +15,9 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 REPORT_FILE = "report.html"
+TEMPLATES = Environment(
+    loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined
+)
 Overview = Mapping[str, Any]
 Table = list[tuple[str, ...]]
 
@@ -24,10 +27,7 @@ def write_report(path: Path, *overviews: Overview | None) -> None:
     plotly = find_spec("plotly")
     assert plotly and plotly.origin
     script = (Path(plotly.origin).parent / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
-    templates = Environment(
-        loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined
-    )
-    page = templates.get_template("page.html").render(
+    page = TEMPLATES.get_template("page.html").render(
         parts=[part for part in overviews if part], plotly=script
     )
     path.write_text(page, encoding="utf-8")

@@ -1,12 +1,11 @@
 """A line chart as a still picture, for pages that run no script of ours, such as Dagster's."""
 
 from collections.abc import Mapping
-from pathlib import Path
 
 import polars as pl
-from jinja2 import Template
 
 from ctxload_assets.report.charts import BLUE, ORANGE, amount
+from ctxload_assets.report.page import TEMPLATES
 
 _WIDTH, _HEIGHT, _MOST_DATES = 760, 220, 7
 
@@ -26,9 +25,7 @@ def line_chart_svg(unit: str, series: Mapping[str, pl.DataFrame]) -> str:
         x=x, text=pl.col("time").dt.strftime("%d %b")
     )
     levels = [(_HEIGHT * (1 - part), amount(top * part)) for part in (0, 0.5, 1)]
-    template: Template = Template(
-        Path(__file__).with_name("chart.svg").read_text(encoding="utf-8"), autoescape=True
-    )
+    template = TEMPLATES.get_template("chart.svg")
     return template.render(
         width=_WIDTH, height=_HEIGHT, unit=unit, lines=lines, dates=dates.rows(), levels=levels
     )

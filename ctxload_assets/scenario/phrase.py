@@ -6,15 +6,16 @@ from ctxload_assets.scenario.bdlt import parse_bdlt
 from ctxload_assets.scenario.model import Scenario
 
 _START = re.compile(
-    r"(?:\s*#[^\n]*\n)*+\s*(?:the\s+)?(peak|maximum|minimum|average)\s+(?:load\s+)?(?:of|during|in|on)\b",
+    r"\s*(?:the\s+)?(peak|maximum|minimum|average)\s+(?:load\s+)?(?:of|during|in|on)\b",
     re.IGNORECASE,
 )
-_CLAUSE = re.compile(r"\b(if|plus|minus|then)\b", re.IGNORECASE)
+_CLAUSE = re.compile(r'\b(if|plus|minus|then)\b(?![^"\n]*"(?:\W|$))', re.IGNORECASE)
 _CHANGES = {"plus": "increased by", "minus": "decreased by"}
 
 
 def parse_phrase(text: str, name: str) -> Scenario | None:
     """None for a text that does not start like one. It is short for BDLT, and any `then` is BDLT's."""
+    text = re.sub(r"(?:^|(?<=\s))#.*", "", text)
     if not (start := _START.match(text)):
         return None
     when, *rest = _CLAUSE.split(text[start.end() :])

@@ -158,3 +158,13 @@ def test_overlapping_intervals_equal_painting_them_in_order(rows):
     starts, lengths, texts = (pl.Series(column) for column in zip(*rows, strict=True))
     facets = Facets.of([facet_rows("x", moments(starts, "UTC"), moments(starts + lengths, "UTC"), texts)])
     assert facets.values("x", moments(list(range(30)), "UTC")).to_list() == painted
+
+
+@pytest.mark.parametrize("quote", ["", '"'])
+def test_accounting_negatives_comments_and_repeated_headers_are_read_with_or_without_quotes(quote, tmp_path):
+    rows = f"time,degrees\n2025-03-03,(1.5)\n# cold\n,\ntime,degrees\n2025-03-04, {quote}2-{quote},\n2025-03-05,3\n"
+    (tmp_path / "a.csv").write_text(rows)
+    assert read_facets(tmp_path / "a.csv", "UTC").rows["number"].to_list() == [-1.5, -2, 3]
+    (tmp_path / "a.csv").write_text(rows + "2025-03-06,1,5\n")
+    with pytest.raises(InputError, match=r"a\.csv:8: 3 cells under a header of 2"):
+        read_facets(tmp_path / "a.csv", "UTC")

@@ -24,6 +24,11 @@ FACETS = read_records(
             "Given the next week and the number of users set to the average decreased by 5% then break if the error rate exceeds 1%",
             ("rainy", "flash sale"),
         ),
+        (
+            'peak of the next "plus launch" # the big one\nif "rainy" plus 1%',
+            'Given the next "plus launch" and the number of users set to the maximum increased by 1%',
+            ('"rainy"',),
+        ),
         ("peak on 2025/03/03", "Given 2025/03/03 and the number of users set to the maximum", ()),
     ],
 )

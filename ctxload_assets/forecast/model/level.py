@@ -7,6 +7,7 @@ days is too large for any of them, and gets a term of its own.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
 
 import numpy as np
@@ -80,13 +81,16 @@ def _regress(
     """The drift and the swings at `knots`, and the effect of each cause."""
     change = np.abs(np.diff(logs[-TUNING_DAYS:]))
     unit = max(1.05 * float(np.median(change)), 0.005) if len(change) > 2 else 0.1
-    season, apart = _season_size(day, logs), np.abs(day[:, None] - day)
-    fixed = CAUSE_VARIANCE * causes @ causes.T + season**2 * _yearly(apart)
+    season = _season_size(day, logs)
+    drifting, swinging, yearly = _kernels(day.tobytes(), day.tobytes())
+    fixed = CAUSE_VARIANCE * causes @ causes.T + season**2 * yearly
 
     def solve(others: Floats) -> tuple[Floats, Floats]:
         recent = slice(-TUNING_DAYS, None)
-        sizes = _tune(apart[recent, recent], logs[recent], others[recent, recent], unit)
-        return sizes, cho_solve(cho_factor(_covariance(apart, sizes) + others), logs)
+        sizes = _tune(
+            drifting[recent, recent], swinging[recent, recent], logs[recent], others[recent, recent], unit
+        )
+        return sizes, cho_solve(cho_factor(_covariance(drifting, swinging, sizes) + others), logs)
 
     _, pull = solve(fixed + np.diag(doubt))
     rest = logs - causes @ (CAUSE_VARIANCE * causes.T @ pull)
@@ -96,11 +100,9 @@ def _regress(
     surprise = (rest - median_filter(rest, 2 * SHIFT_DAYS + 1, mode="mirror")) ** 2
     sizes, pull = solve(fixed + before @ before.T + np.diag(doubt + np.maximum(surprise - 3 * unit**2, 0)))
 
-    ahead = np.abs(knots[:, None] - day)
-    drift = sizes[0] ** 2 * _drifting(ahead) @ pull + knots_before @ (before.T @ pull)
-    if season:
-        drift += season**2 * _yearly(ahead) @ pull
-    return drift, sizes[1] ** 2 * _swinging(ahead) @ pull, CAUSE_VARIANCE * causes.T @ pull
+    drift, swing, seasonal = (kernel @ pull for kernel in _kernels(knots.tobytes(), day.tobytes()))
+    drift = sizes[0] ** 2 * drift + knots_before @ (before.T @ pull) + season**2 * seasonal
+    return drift, sizes[1] ** 2 * swing, CAUSE_VARIANCE * causes.T @ pull
 
 
 def _shifts(day: Floats, logs: Floats, unit: float) -> Floats:
@@ -115,11 +117,11 @@ def _shifts(day: Floats, logs: Floats, unit: float) -> Floats:
     return times
 
 
-def _tune(apart: Floats, logs: Floats, others: Floats, unit: float) -> Floats:
+def _tune(drifting: Floats, swinging: Floats, logs: Floats, others: Floats, unit: float) -> Floats:
     """The candidate sizes, averaged by how likely each makes the days."""
     scores = _LOG_PRIOR.copy()
     for index, sizes in enumerate(_SIZES * unit):
-        factor = cho_factor(_covariance(apart, sizes) + others, check_finite=False)
+        factor = cho_factor(_covariance(drifting, swinging, sizes) + others, check_finite=False)
         scores[index] -= logs @ cho_solve(factor, logs) / 2 + np.log(np.diag(factor[0])).sum()
     chosen: Floats = unit * np.exp(np.average(np.log(_SIZES), axis=0, weights=np.exp(scores - scores.max())))
     return chosen
@@ -134,19 +136,16 @@ def _season_size(day: Floats, logs: Floats) -> float:
     return float(np.sqrt(max(np.mean(rest[again] * np.interp(day[again] - YEAR_DAYS, day, rest)), 0)))
 
 
-def _covariance(apart: Floats, sizes: Floats) -> Floats:
+def _covariance(drifting: Floats, swinging: Floats, sizes: Floats) -> Floats:
     drift, swing, noise = sizes**2
-    covariance: Floats = drift * _drifting(apart) + swing * _swinging(apart) + noise * np.eye(len(apart))
+    covariance: Floats = drift * drifting + swing * swinging + noise * np.eye(len(drifting))
     return covariance
 
 
-def _drifting(apart: Floats) -> Floats:
-    return DRIFT_DAYS / 2 * np.exp(-apart / DRIFT_DAYS)
-
-
-def _swinging(apart: Floats) -> Floats:
-    return np.exp(-apart / SWING_DAYS)
-
-
-def _yearly(apart: Floats) -> Floats:
-    return np.exp(-((np.sin(np.pi * apart / YEAR_DAYS) * YEAR_DAYS / np.pi / SEASON_DAYS) ** 2) / 2)
+@lru_cache(maxsize=2)
+def _kernels(times: bytes, days: bytes) -> tuple[Floats, Floats, Floats]:
+    """How alike the drift, the swings and the season are at two times. One forecast asks for them many times."""
+    apart = np.abs(np.frombuffer(times)[:, None] - np.frombuffer(days))
+    in_year = np.sin(np.pi * apart / YEAR_DAYS) * YEAR_DAYS / np.pi
+    drifting = DRIFT_DAYS / 2 * np.exp(-apart / DRIFT_DAYS)
+    return drifting, np.exp(-apart / SWING_DAYS), np.exp(-((in_year / SEASON_DAYS) ** 2) / 2)
