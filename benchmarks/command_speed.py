@@ -1,8 +1,9 @@
-"""Each command as a whole process on the demo project, the simulator's rate, and the size of a large test.
+"""Each command and the weekly job as a process on the demo project, the simulator's rate, and a large test's size.
 
 python benchmarks/command_speed.py
 """
 
+import sys
 import tempfile
 from pathlib import Path
 
@@ -25,6 +26,20 @@ def widen(demo: Path) -> None:
     days.to_frame().with_columns(newsletter=pl.col("time").dt.day() % 10 == 0).write_csv(
         demo / "context/more.csv"
     )
+
+
+def weekly_job(project: Path) -> None:
+    """What a tick of the schedule runs, in the project's own Dagster instance."""
+    import dagster as dg
+
+    from ctxload_assets.defs.build import WEEKLY_JOB, build_definitions
+    from ctxload_assets.defs.launch import dagster_home
+
+    definitions = build_definitions(project)
+    tags = definitions.resolve_schedule_def("weekly_schedule")(dg.build_schedule_context()).tags
+    quiet = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+    instance = dg.DagsterInstance.from_config(str(dagster_home(project)))
+    definitions.resolve_job_def(WEEKLY_JOB).execute_in_process(quiet, tags=tags, instance=instance)
 
 
 def main() -> None:
@@ -50,6 +65,7 @@ def main() -> None:
         for label, arguments in commands.items():
             seconds = timed(*CTXLOAD, "--project", demo, *arguments)[0]
             print(f"{label}: {seconds:.2f} s")
+        print(f"the job weekly_learning: {timed(sys.executable, __file__, demo)[0]:.2f} s")
         requests = pl.scan_csv(demo / "large.csv").select(pl.len()).collect().item()
         size = sum(path.stat().st_size for path in (demo / "large").rglob("*") if path.is_file())
         print(
@@ -58,4 +74,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    weekly_job(Path(sys.argv[1])) if sys.argv[1:] else main()

@@ -10,6 +10,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +42,37 @@ def learn(project: Path, logs: Path | None = None) -> tuple[float, float]:
     if logs:
         timed(*CTXLOAD, "init", project, "--logs", logs)
     return timed(*CTXLOAD, "learn", "--project", project)
+
+
+def against_peer(label: str, scratch: Path, logs: Path, *, peer_logs: Path | None) -> float:
+    seconds, memory = learn(scratch / label, logs)
+    print(f"{label}: {seconds:.1f} s, {memory:.2f} GB")
+    if peer_logs:
+        options = ("--log-format=COMBINED", "--no-progress", "-o", scratch / "report.json")
+        peer = timed("goaccess", *sorted(peer_logs.iterdir()), *options)[0]
+        print(f"  GoAccess: {peer:.1f} s, {peer / seconds:.1f} times as long")
+    return seconds
+
+
+def write_hard_shapes(logs: Path, scratch: Path) -> None:
+    """Two million of the lines in 8,000 files, and with a number of its own in every URL."""
+    lines = pl.read_lines(sorted(logs.iterdir()), n_rows=2_000_000)
+    parts = pl.col("line").str.splitn(" HTTP/", 2).struct
+    distinct = lines.select(pl.format("{}/{} HTTP/{}", parts[0], pl.int_range(pl.len()) + 1000, parts[1]))
+    shapes = {"whole": [lines], "split": lines.iter_slices(250), "distinct": [distinct]}
+    for shape, files in shapes.items():
+        (scratch / shape).mkdir()
+        for number, rows in enumerate(files):
+            rows.write_csv(scratch / shape / f"{number:04}.log", include_header=False, quote_style="never")
+
+
+def hard_shapes(logs: Path, scratch: Path, *, with_peer: bool) -> None:
+    # A child's peak memory starts at its parent's, so the lines are never in this process.
+    with ProcessPoolExecutor(1, get_context("spawn")) as apart:
+        apart.submit(write_hard_shapes, logs, scratch).result()
+    # GoAccess takes too few files at once, so it gets the same lines in one.
+    for label, ours, theirs in (("small files", "split", "whole"), ("distinct URLs", "distinct", "distinct")):
+        against_peer(label, scratch, scratch / ours, peer_logs=scratch / theirs if with_peer else None)
 
 
 def one_more_week(scratch: Path) -> None:
@@ -87,12 +120,11 @@ def main() -> None:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        seconds, memory = learn(scratch / "all", arguments.logs)
-        print(f"learn: {seconds:.1f} s, {memory:.2f} GB")
-        if not arguments.without_peer:
-            options = ("--log-format=COMBINED", "--no-progress", "-o", scratch / "report.json")
-            peer = timed("goaccess", *sorted(arguments.logs.iterdir()), *options)[0]
-            print(f"GoAccess: {peer:.1f} s, {peer / seconds:.1f} times as long")
+        with_peer = not arguments.without_peer
+        seconds = against_peer(
+            "all", scratch, arguments.logs, peer_logs=arguments.logs if with_peer else None
+        )
+        hard_shapes(arguments.logs, scratch, with_peer=with_peer)
         start_up = timed(sys.executable, "-c", "import dagster")[0]
         print(
             f"nothing new: {learn(scratch / 'all')[0]:.2f} s, where importing Dagster takes {start_up:.2f} s"

@@ -10,6 +10,7 @@ import polars as pl
 from ctxload_assets.logs.files import LogFile, lines_of
 from ctxload_assets.logs.ledger import Block, Ledger
 from ctxload_assets.logs.looking import wrong_format
+from ctxload_assets.logs.packed_lines import PackedLines
 from ctxload_assets.logs.parsing import MAX_FAILED_SHARE, Parsed
 from ctxload_assets.logs.reader import REJECTED, Reader
 from ctxload_assets.logs.repeats import repeated
@@ -54,7 +55,7 @@ def digest_of(*parts: bytes) -> str:
     return digest.hexdigest()[:32]
 
 
-def enter(piece: Piece, reading: Reading, ledger: Ledger) -> None:
+def enter(piece: Piece, reading: Reading, ledger: Ledger, packed: PackedLines) -> None:
     if piece.parsed is None:
         _, failed, judged = ledger.digests[piece.digest]
     else:
@@ -64,17 +65,19 @@ def enter(piece: Piece, reading: Reading, ledger: Ledger) -> None:
             rejected = parsed.rows["reason"].is_in(REJECTED)
             reading.examples = lines_of(piece.text)["line"].filter(rejected).head(3).to_list()
         reading.digests[piece.digest] = [reading.reader.fingerprint, failed, judged]
-        _add_new_lines(parsed, piece, reading, ledger)
+        _add_new_lines(parsed, piece, reading, ledger, packed)
     reading.failed += failed
     reading.judged += judged
     if reading.failed == reading.judged > _HOPELESS_LINES:
         commit(reading, ledger)
 
 
-def _add_new_lines(parsed: Parsed, piece: Piece, reading: Reading, ledger: Ledger) -> None:
+def _add_new_lines(
+    parsed: Parsed, piece: Piece, reading: Reading, ledger: Ledger, packed: PackedLines
+) -> None:
     rows = parsed.rows
     open_end = None if piece.text.endswith(b"\n") else _open_end(piece, reading.key)
-    if known := _known_lines(rows, piece, reading, ledger):
+    if known := _known_lines(rows, piece, reading, ledger, small_too=packed.may_hold(rows)):
         is_request = rows["reason"].is_null().to_numpy()
         repeats = repeated(rows["line"], known, is_request, open_end=open_end is not None)
         if repeats.any():
@@ -107,11 +110,13 @@ def _completes(piece: Piece, file_key: str, block: Block) -> bool:
     )
 
 
-def _known_lines(rows: pl.DataFrame, piece: Piece, reading: Reading, ledger: Ledger) -> list[pl.Series]:
+def _known_lines(
+    rows: pl.DataFrame, piece: Piece, reading: Reading, ledger: Ledger, *, small_too: bool
+) -> list[pl.Series]:
     """The line keys of stored blocks that may share lines with this one. Retires those that it replaces."""
     keys, times = rows["line"], rows["time"].drop_nulls().to_numpy()
     start, end = (int(times.min()), int(times.max()) + 1) if len(times) else (0, 0)
-    by_time = {block.id: block for block in ledger.between(start, end)}
+    by_time = {block.id: block for block in ledger.between(start, end, small_too=small_too)}
     near = by_time | {block.id: block for block in ledger.beyond_times(keys, reading.reader.fingerprint)}
     known = []
     for block in near.values():

@@ -12,6 +12,7 @@ from ctxload_assets.logs.files import LogFile
 from ctxload_assets.logs.formats.catalog import AUTO, format_of
 from ctxload_assets.logs.ledger import Ledger
 from ctxload_assets.logs.looking import format_for, wrong_format
+from ctxload_assets.logs.packed_lines import PackedLines
 from ctxload_assets.logs.pieces import Batch, Cutter
 from ctxload_assets.logs.places import find_files, version_of
 from ctxload_assets.logs.reader import Reader
@@ -71,15 +72,16 @@ def _read_files(
     pending: dict[Path, Reader], ledger: Ledger, cluster: str | None, done: Callable[[Path], None]
 ) -> None:
     """Parse a few batches ahead on all cores, and enter them strictly in order."""
-    saved = time.monotonic()
+    saved, packed = time.monotonic(), PackedLines(ledger)
     with workers(cluster, 8) as (pool, busy):
         for batch in _ahead(Cutter(ledger, pool).batches(pending), busy + 1):
             for reading, piece in batch:
                 with naming(reading.file.path):
                     if piece:
-                        enter(piece, reading, ledger)
+                        enter(piece, reading, ledger, packed)
                     else:
                         commit(reading, ledger)
+                        packed.add(reading.added)
                         done(reading.file.path)
             if time.monotonic() - saved > _SAVE_EVERY_S:
                 ledger.save()

@@ -152,14 +152,15 @@ class Ledger:
         counts = dict(Counter(reasons.to_list()))
         return Block(name, reader, offset, first, last, len(rows), counts, _days(rows["time"]), **facts)
 
-    def between(self, start: int, end: int) -> list[Block]:
+    def between(self, start: int, end: int, *, small_too: bool = True) -> list[Block]:
         """The blocks with requests in this span, in the order that their lines were logged."""
         ids = {
             block_id
             for day in range(start // DAY_MS, end // DAY_MS + 1)
             for block_id in self._by_day.get(day, ())
         }
-        found = [block for block_id in ids if (block := self.blocks[block_id]).overlaps(start, end)]
+        blocks = map(self.blocks.__getitem__, ids)
+        found = [block for block in blocks if (small_too or not block.pack) and block.overlaps(start, end)]
         return sorted(found, key=lambda one: (one.days[0][0], one.offset, one.days, one.lines, one.id))
 
     def reasons(self) -> Counter[str]:

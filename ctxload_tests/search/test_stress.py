@@ -113,3 +113,10 @@ def test_endpoints_can_be_the_classes_if_the_test_sends_them():
     assert (only.label, only.rate, only.think_s) == ("GET /b", 0.5, pytest.approx(1.8))
     with pytest.raises(InputError, match="sends nothing to the endpoint 'POST /c'"):
         endpoint_classes(plan, peak_requests(plan), ["POST /c"])
+
+
+@pytest.mark.parametrize(("ceiling", "noted"), [(65, True), (120, False)])
+def test_a_switch_of_the_bottleneck_above_the_ceiling_is_pointed_out(ceiling, noted):
+    # Both are at 60% with 15.8 reads and 56.8 writes a second.
+    found = searched(FormulaProber(COST), ceiling=ceiling)
+    assert any("switches only above the ceiling, from 7" in note for note in found.notes) == noted

@@ -64,6 +64,7 @@ class StressSearch:
             self._try_mixes(missed)
             self._check_own_mix()
             self._describe_model()
+            self._note_switch_above_ceiling()
         except Halted as halt:
             missed.append(f"The search ended early: {halt}.")
         self.found.problem = " ".join(missed) or None
@@ -262,6 +263,15 @@ class StressSearch:
             factor = ((self.target - demands.idle) / np.maximum(demands.cost @ own, 1e-12)).min()
             rates = own * min(factor, self.ceiling / own.sum())
             self._require_answers(self._measure("the test's own mix", rates), rates)
+
+    def _note_switch_above_ceiling(self) -> None:
+        points = extreme_points(self._demands(), self.target)
+        rates = [point.rates.sum() for point in points if len(point.resources) > 1]
+        if rates and min(rates) > self.ceiling:
+            self._note(
+                f"The bottleneck switches only above the ceiling, from {min(rates):.3g} requests a second. "
+                "Raise --max-load to run that mix."
+            )
 
     def _describe_model(self) -> None:
         demands, found = self._demands(), self.found
