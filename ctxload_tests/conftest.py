@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from dataclasses import dataclass
@@ -7,8 +8,16 @@ from hypothesis import settings
 
 from ctxload_assets.cli.main import execute
 
+# With a test process on every core, threads inside each would only spin. CI keeps them, to meet their races.
+if os.environ.get("PYTEST_XDIST_WORKER") and not os.environ.get("CI"):
+    os.environ.update(dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"))
+gc.set_threshold(100_000)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 def pytest_runtest_setup(item):

@@ -9,6 +9,9 @@ from ctxload_assets.sessions.selection import Requests, select_requests
 from ctxload_assets.settings import Project, Settings
 from ctxload_assets.store.files import fingerprint
 
+# Raised when URLs are concealed more strictly, so that the next learning goes over the stored weeks again.
+CONCEALING = 2
+
 
 def endpoint_rules(project: Project) -> Catalog:
     settings = project.settings.endpoints

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from ctxload_assets.context.stored import load_facets
-from ctxload_assets.learning.inputs import learning_settings
+from ctxload_assets.learning.inputs import CONCEALING, learning_settings
 from ctxload_assets.learning.snapshot import Snapshot
 from ctxload_assets.learning.stages import STAGES, Stages
 from ctxload_assets.learning.summaries import endpoints_table, groups_table, weeks_table
@@ -25,7 +25,7 @@ _MOMENT = pl.Datetime("ms", "UTC")
 
 def learned_state(project: Project, store: Store, ledger: Ledger) -> str:
     """Equals the published state when there is nothing to learn."""
-    settings = learning_settings(project), project.settings.groups.names
+    settings = learning_settings(project), project.settings.groups.names, CONCEALING
     return fingerprint(settings, sorted(ledger.blocks), _damaged(ledger), store.read("lineage"))
 
 

@@ -13,6 +13,7 @@ import polars as pl
 from ctxload_assets.errors import InputError
 from ctxload_assets.groups.names import NOISE
 from ctxload_assets.learning.inputs import (
+    CONCEALING,
     endpoint_rules,
     group_settings,
     learning_settings,
@@ -277,7 +278,9 @@ class Stages:
             noise = tables["summary"].filter(group=NOISE)["sessions"].sum()
             return tables, {"sessions": sessions.facts["sessions"], "noise": noise}
 
-        inputs = fingerprint(sessions.fingerprint, model.facts["content"], self._learning_settings)
+        inputs = fingerprint(
+            sessions.fingerprint, model.facts["content"], self._learning_settings, CONCEALING
+        )
         return self._ensure("intensity", week, inputs, make)
 
 

@@ -27,7 +27,10 @@ NOW = 9 * DAY_MINUTES
 MEAN = rhythm(hours_of(TIMES))[:, None] * [20, 0, 5]
 
 
-@pytest.fixture(scope="module", params=[*BUILT_IN, *CUSTOM])
+@pytest.fixture(
+    scope="module",
+    params=[pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in (*BUILT_IN, *CUSTOM)],
+)
 def forecast(request):
     if request.param == "prophet" and not os.environ.get("CI"):
         pytest.importorskip("prophet", reason="needs the extra 'prophet'")

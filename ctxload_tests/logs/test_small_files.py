@@ -25,10 +25,11 @@ WRITERS = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_any_mix_of_small_files_gives_what_they_give_one_by_one(seed, tmp_path, monkeypatch):
     rng = random.Random(seed)
-    logs = {f"{at:04}": rng.choice(WRITERS)(ROWS[at : at + 12]) for at in range(0, len(ROWS), 12)}
+    writers = rng.sample(WRITERS * 2, 2 * len(WRITERS))
+    logs = {f"{at:02}": writer(ROWS[at :: len(writers)]) for at, writer in enumerate(writers)}
     together = make_project(tmp_path / "together", logs)
     status = learn(together)
     monkeypatch.setattr(files, "SMALL_BYTES", 0)

@@ -9,10 +9,11 @@ import pytest
 from ctxload_assets.actions.context import current_facets
 from ctxload_assets.actions.learn import learn
 from ctxload_assets.actions.tailor import tailor_test
+from ctxload_assets.learning.snapshot import learned
 from ctxload_assets.scenario.languages import parse_scenario
 from ctxload_assets.settings import Project
 from ctxload_assets.store.store import FORMAT, Store
-from ctxload_tests.support import log_text, query, traffic
+from ctxload_tests.support import log_text, query, tables, traffic
 
 FOLDER = Path(__file__).parent
 
@@ -52,3 +53,11 @@ def test_a_store_of_a_newer_format_is_refused_untouched(command, tmp_path, ctxlo
 
     before, answer = contents(), ctxload(*command)
     assert (answer.status, "Upgrade ctxload" in answer.err, contents() == before) == (2, True, True)
+
+
+def test_the_first_learning_of_a_format_1_store_conceals_its_urls_anew_and_keeps_its_tables(tmp_path):
+    project = unpacked(1, tmp_path)
+    before, counted = tables(project), learned(project).stage("intensity")
+    learn(project)
+    assert not {one.folder for one in counted} & learned(project).folders()
+    assert tables(project) == before
