@@ -9,10 +9,11 @@ import polars as pl
 
 from ctxload_assets.logs.files import LogFile, lines_of
 from ctxload_assets.logs.ledger import Block, Ledger
+from ctxload_assets.logs.lines import Lines
 from ctxload_assets.logs.looking import wrong_format
 from ctxload_assets.logs.packed_lines import PackedLines
 from ctxload_assets.logs.parsing import MAX_FAILED_SHARE, Parsed
-from ctxload_assets.logs.reader import REJECTED, Reader
+from ctxload_assets.logs.reader import Reader
 from ctxload_assets.logs.repeats import repeated
 
 MIN_FAILED_LINES = 20
@@ -60,10 +61,9 @@ def enter(piece: Piece, reading: Reading, ledger: Ledger, packed: PackedLines) -
         _, failed, judged = ledger.digests[piece.digest]
     else:
         parsed = piece.parsed()
-        failed, judged = parsed.failed, parsed.judged
+        failed, judged = parsed.lines.failed, parsed.lines.judged
         if failed and not reading.examples:
-            rejected = parsed.rows["reason"].is_in(REJECTED)
-            reading.examples = lines_of(piece.text)["line"].filter(rejected).head(3).to_list()
+            reading.examples = lines_of(piece.text)["line"].filter(parsed.lines.is_rejected).head(3).to_list()
         reading.digests[piece.digest] = [reading.reader.fingerprint, failed, judged]
         _add_new_lines(parsed, piece, reading, ledger, packed)
     reading.failed += failed
@@ -75,17 +75,16 @@ def enter(piece: Piece, reading: Reading, ledger: Ledger, packed: PackedLines) -
 def _add_new_lines(
     parsed: Parsed, piece: Piece, reading: Reading, ledger: Ledger, packed: PackedLines
 ) -> None:
-    rows = parsed.rows
+    lines = parsed.lines
     open_end = None if piece.text.endswith(b"\n") else _open_end(piece, reading.key)
-    if known := _known_lines(rows, piece, reading, ledger, small_too=packed.may_hold(rows)):
-        is_request = rows["reason"].is_null().to_numpy()
-        repeats = repeated(rows["line"], known, is_request, open_end=open_end is not None)
+    if known := _known_lines(lines, piece, reading, ledger, small_too=packed.may_hold(lines)):
+        repeats = repeated(lines.rows["line"], known, lines.is_request, open_end=open_end is not None)
         if repeats.any():
-            rows, open_end = rows.filter(~repeats), None if repeats[-1] else open_end
-    if len(rows):
+            lines, open_end = lines[~repeats], None if repeats[-1] else open_end
+    if len(lines):
         reader = reading.reader.fingerprint
         reading.added.append(
-            ledger.write(rows, reader, piece.offset, proxied=parsed.proxied, open_end=open_end)
+            ledger.write(lines, reader, piece.offset, proxied=parsed.proxied, open_end=open_end)
         )
 
 
@@ -111,13 +110,12 @@ def _completes(piece: Piece, file_key: str, block: Block) -> bool:
 
 
 def _known_lines(
-    rows: pl.DataFrame, piece: Piece, reading: Reading, ledger: Ledger, *, small_too: bool
+    new: Lines, piece: Piece, reading: Reading, ledger: Ledger, *, small_too: bool
 ) -> list[pl.Series]:
     """The line keys of stored blocks that may share lines with this one. Retires those that it replaces."""
-    keys, times = rows["line"], rows["time"].drop_nulls().to_numpy()
-    start, end = (int(times.min()), int(times.max()) + 1) if len(times) else (0, 0)
+    start, end = (new.days[0][0], new.days[-1][1] + 1) if new.days else (0, 0)
     by_time = {block.id: block for block in ledger.between(start, end, small_too=small_too)}
-    near = by_time | {block.id: block for block in ledger.beyond_times(keys, reading.reader.fingerprint)}
+    near = by_time | {block.id: block for block in ledger.beyond_times(new.keys, reading.reader.fingerprint)}
     known = []
     for block in near.values():
         cut_short = _completes(piece, reading.key, block)
@@ -127,14 +125,14 @@ def _known_lines(
         if block.id in reading.removed or not related:
             continue
         lines = ledger.line_keys(block).head(block.lines - cut_short)
-        if other_reader and lines.is_in(keys.implode()).all():
+        if other_reader and lines.is_in(new.rows["line"].implode()).all():
             reading.removed.add(block.id)
             reading.reread = reading.reread or bool(block.days)
             continue
         if cut_short:
             reading.removed.add(block.id)
             if len(lines):
-                whole = ledger.rows(block).head(len(lines))
+                whole = Lines.of(ledger.rows(block).head(len(lines)))
                 reading.added.append(ledger.write(whole, block.reader, block.offset, proxied=block.proxied))
         if len(lines):
             known.append(lines)

@@ -1,5 +1,7 @@
 """What has been read: each stored block of lines, and the files as they were when last seen."""
 
+from __future__ import annotations
+
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -8,9 +10,8 @@ from datetime import date
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import polars as pl
 
 from ctxload_assets.errors import InputError
@@ -18,6 +19,10 @@ from ctxload_assets.logs.packs import SMALL_ROWS, Packs
 from ctxload_assets.store.files import fingerprint, read_parquet
 from ctxload_assets.store.store import Store
 from ctxload_assets.times import DAY_MS, WEEK, week_of
+
+if TYPE_CHECKING:
+    from ctxload_assets.logs.lines import Lines
+    from ctxload_assets.logs.repeats import Keys
 
 MAX_WEEKS = 1040
 STRAY_GAP_DAYS = 28
@@ -66,7 +71,8 @@ class Ledger:
     # Grows when stored lines are read again under other settings.
     rereads: int = 0
     # Load balancers write hundreds of files a day, so no new block may be held against all stored ones.
-    _by_day: dict[int, set[str]] = field(default_factory=lambda: defaultdict(set))
+    # The key is the day, and whether the blocks are small.
+    _by_day: dict[tuple[int, bool], set[str]] = field(default_factory=lambda: defaultdict(set))
     _by_first_line: dict[str, dict[int, set[str]]] = field(default_factory=dict)
     _cut_lines: set[str] = field(default_factory=set)
 
@@ -75,7 +81,7 @@ class Ledger:
         return Packs(self.store.root / "blocks")
 
     @classmethod
-    def load(cls, store: Store) -> "Ledger":
+    def load(cls, store: Store) -> Ledger:
         saved = store.read("ledger") or {"blocks": []}
         ledger = cls(store, **saved | {"blocks": {}})
         for block in saved["blocks"]:
@@ -92,7 +98,7 @@ class Ledger:
 
     def _indexes(self, block: Block) -> list[set[str]]:
         reader = _ANY_READER if block.open_end or not block.days else block.reader
-        indexes = [self._by_day[first // DAY_MS] for first, *_ in block.days]
+        indexes = [self._by_day[first // DAY_MS, bool(block.pack)] for first, *_ in block.days]
         indexes.append(self._by_first_line.setdefault(reader, {}).setdefault(block.first_line, set()))
         return [*indexes, self._cut_lines] if block.open_end and block.lines == 1 else indexes
 
@@ -105,7 +111,7 @@ class Ledger:
         for index in self._indexes(self.blocks.pop(block_id)):
             index.discard(block_id)
 
-    def beyond_times(self, keys: pl.Series, reader: str) -> list[Block]:
+    def beyond_times(self, keys: Keys, reader: str) -> list[Block]:
         """The blocks that times may not find: without requests, cut short, or read under other settings.
 
         They are those that start with one of these lines, or that are nothing but a part of a line.
@@ -113,7 +119,7 @@ class Ledger:
         ids = set(self._cut_lines)
         for its_reader, blocks in self._by_first_line.items():
             if its_reader != reader:
-                ids.update(*(blocks[line] for line in blocks.keys() & keys.to_list()))
+                ids.update(*(blocks[line] for line in blocks.keys() & keys.tolist()))
         return [self.blocks[block_id] for block_id in sorted(ids)]
 
     def name_of(self, file: Path) -> str:
@@ -140,27 +146,21 @@ class Ledger:
                 parts.append(pl.scan_parquet([self.packs.path(block.id) for block in run], glob=False))
         return pl.concat(parts)
 
-    def write(self, rows: pl.DataFrame, reader: str, offset: int, **facts: Any) -> Block:
+    def write(self, lines: Lines, reader: str, offset: int, **facts: Any) -> Block:
         """Store a block's rows. It counts once it is in `blocks` and the ledger is saved."""
-        keys, reasons = rows["line"].to_numpy(), rows["reason"].drop_nulls()
-        first, last = int(keys[0]), int(keys[-1])
-        name = fingerprint(reader, offset, len(rows), first, int(keys.sum()))
-        if len(rows) < SMALL_ROWS:
-            facts["pack"], facts["row"] = self.packs.append(rows)
+        first, last = int(lines.keys[0]), int(lines.keys[-1])
+        name = fingerprint(reader, offset, len(lines), first, int(lines.keys.sum()))
+        if len(lines) < SMALL_ROWS:
+            facts["pack"], facts["row"] = self.packs.append(lines.rows)
         else:
-            self.packs.write(name, rows)
-        counts = dict(Counter(reasons.to_list()))
-        return Block(name, reader, offset, first, last, len(rows), counts, _days(rows["time"]), **facts)
+            self.packs.write(name, lines.rows)
+        return Block(name, reader, offset, first, last, len(lines), lines.reasons, lines.days, **facts)
 
     def between(self, start: int, end: int, *, small_too: bool = True) -> list[Block]:
         """The blocks with requests in this span, in the order that their lines were logged."""
-        ids = {
-            block_id
-            for day in range(start // DAY_MS, end // DAY_MS + 1)
-            for block_id in self._by_day.get(day, ())
-        }
-        blocks = map(self.blocks.__getitem__, ids)
-        found = [block for block in blocks if (small_too or not block.pack) and block.overlaps(start, end)]
+        days, sizes = range(start // DAY_MS, end // DAY_MS + 1), {False, small_too}
+        ids = set().union(*(self._by_day.get((day, small), ()) for day in days for small in sizes))
+        found = [block for block in map(self.blocks.__getitem__, ids) if block.overlaps(start, end)]
         return sorted(found, key=lambda one: (one.days[0][0], one.offset, one.days, one.lines, one.id))
 
     def reasons(self) -> Counter[str]:
@@ -181,12 +181,6 @@ class Ledger:
             cause = f"the logs run from {weeks[0]} to {weeks[-1]}, past the limit of {MAX_WEEKS} weeks"
             raise InputError(cause, hint="Check the files' dates, then delete .ctxload and learn fewer.")
         return weeks, sum(size for size in sizes if size < enough)
-
-
-def _days(times: pl.Series) -> list[list[int]]:
-    ms = np.sort(times.drop_nulls().to_numpy())
-    days = np.split(ms, np.flatnonzero(np.diff(ms // DAY_MS)) + 1)
-    return [[int(day[0]), int(day[-1]), len(day)] for day in days if len(day)]
 
 
 def _runs(days: Iterable[list[int]]) -> list[list[list[int]]]:

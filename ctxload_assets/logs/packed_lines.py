@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-import polars as pl
-
 from ctxload_assets.logs.ledger import Block, Ledger
+from ctxload_assets.logs.lines import Lines
 from ctxload_assets.logs.packs import SMALL_ROWS
 from ctxload_assets.times import DAY_MS
 
@@ -20,18 +19,17 @@ class PackedLines:
     _days: set[int] = field(default_factory=set)
     _keys: set[int] = field(default_factory=set)
 
-    def may_hold(self, rows: pl.DataFrame) -> bool:
+    def may_hold(self, lines: Lines) -> bool:
         """False only if no small block has one of these requests."""
-        if len(rows) >= SMALL_ROWS:
+        if len(lines) >= SMALL_ROWS:
             return True
-        days = set((rows["time"].drop_nulls().to_numpy() // DAY_MS).tolist())
+        days = {first // DAY_MS for first, *_ in lines.days}
         if len(self._keys) > _MOST_KEYS and not days <= self._days:
             self._days, self._keys = set(), set()
         for day in days - self._days:
             self.add(self.ledger.between(day * DAY_MS, (day + 1) * DAY_MS))
         self._days |= days
-        is_request = rows["time"].is_not_null().to_numpy()
-        return not self._keys.isdisjoint(rows["line"].to_numpy()[is_request].tolist())
+        return not self._keys.isdisjoint(lines.keys[lines.is_request].tolist())
 
     def add(self, blocks: Iterable[Block]) -> None:
         for block in blocks:

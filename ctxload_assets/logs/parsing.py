@@ -7,34 +7,26 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from ctxload_assets.errors import InputError
 from ctxload_assets.logs.formats.base import Format
+from ctxload_assets.logs.lines import Lines
 from ctxload_assets.logs.looking import format_for
-from ctxload_assets.logs.reader import COMMENTS, REJECTED, Reader
+from ctxload_assets.logs.reader import Reader
 from ctxload_assets.logs.repeats import line_keys
 
 MAX_FAILED_SHARE = 0.2
 
-_FAILED = pl.col("reason").is_in(REJECTED).fill_null(False)
-_JUDGED = ~pl.col("reason").is_in(COMMENTS).fill_null(False)
-
 
 @dataclass(frozen=True)
 class Parsed:
-    """Of the `judged` lines, which are all but blanks and comments, `failed` were rejected."""
-
-    rows: pl.DataFrame
+    lines: Lines
     proxied: bool
-    failed: int
-    judged: int
 
 
 def parse_block(reader: Reader, text: bytes, format: Format, before: str = "") -> Parsed:
     rows, proxied = reader.read(text, format, before)
-    failed, judged = rows.select(failed=_FAILED.sum(), judged=_JUDGED.sum()).row(0)
-    return Parsed(rows.with_columns(line=line_keys(rows["line"].to_numpy())), proxied, failed, judged)
+    return Parsed(Lines.of(rows.with_columns(line=line_keys(rows["line"].to_numpy()))), proxied)
 
 
 def parse_together(reader: Reader, texts: Sequence[bytes]) -> list[Parsed | None]:
@@ -61,19 +53,15 @@ def _json_keys(text: bytes) -> frozenset[bytes]:
 def _joined(reader: Reader, texts: list[bytes]) -> list[Parsed | None]:
     texts = [text if text.endswith(b"\n") else text + b"\n" for text in texts]
     rows, proxied = reader.read(b"".join(texts), format_for(reader, texts[0]))
-    marks = rows.select(_FAILED.alias("failed"), _JUDGED.alias("judged"), pl.col("reason").is_null())
-    failed, judged, is_request = (column.to_numpy() for column in marks)
     ends = np.cumsum([text.count(b"\n") for text in texts]).tolist()
     files = list(map(slice, [0, *ends], ends))
     hashes = rows["line"].to_numpy()
-    rows = rows.with_columns(line=np.concatenate([line_keys(hashes[file]) for file in files])).rechunk()
+    keys = np.concatenate([line_keys(hashes[file]) for file in files])
+    joined = Lines.of(rows.with_columns(line=keys).rechunk())
+    return [Parsed(lines, proxied) if _fits(lines := joined[file]) else None for file in files]
 
-    def parsed(file: slice) -> Parsed | None:
-        failures, lines = int(failed[file].sum()), int(judged[file].sum())
-        # A rejected line before the first request may be this file's own title or header.
-        starts_well = is_request[file].any() and not failed[file][: is_request[file].argmax()].any()
-        if starts_well and failures <= MAX_FAILED_SHARE * lines:
-            return Parsed(rows[file], proxied, failures, lines)
-        return None
 
-    return list(map(parsed, files))
+def _fits(lines: Lines) -> bool:
+    # A rejected line before the first request may be this file's own title or header.
+    starts_well = lines.is_request.any() and not lines.is_rejected[: lines.is_request.argmax()].any()
+    return bool(starts_well) and lines.failed <= MAX_FAILED_SHARE * lines.judged
