@@ -40,7 +40,11 @@ def select_requests(lines: pl.LazyFrame, settings: Settings) -> tuple[Requests, 
         ],
         engine="streaming",
     )
-    targets = targets.with_columns(PATH).with_columns(reason=_exclusion(settings))
+    targets = (
+        targets.with_columns(PATH)
+        .with_columns(path_key=pl.col("path").hash())
+        .with_columns(reason=_exclusion(settings))
+    )
     left_out = targets.drop_nulls("reason").group_by("reason").agg(pl.col("requests").sum())
     targets = (
         targets.filter(pl.col("reason").is_null())
@@ -60,11 +64,12 @@ def select_requests(lines: pl.LazyFrame, settings: Settings) -> tuple[Requests, 
 def _exclusion(settings: Settings) -> pl.Expr:
     rules, hosts, path, requests = settings.exclude, settings.hosts, pl.col("path"), pl.col("requests")
     globs = "|".join(".*".join(map(pl.escape_regex, glob.split("*"))) for glob in rules.paths)
-    never_found = pl.col("status").is_in([400, 404]).fill_null(False).all().over("path")
-    rare = requests.sum().over("path") < pl.max_horizontal(_RARE_COUNT, requests.sum() * _RARE_SHARE)
+    path_key = pl.col("path_key")
+    never_found = pl.col("status").is_in([400, 404]).fill_null(False).all().over(path_key)
+    rare = requests.sum().over(path_key) < pl.max_horizontal(_RARE_COUNT, requests.sum() * _RARE_SHARE)
     tests = {
         "other host": ~pl.col("host").is_in([*hosts.main, *hosts.further]) & bool(hosts.main),
-        "path rule": path.str.contains(f"^(?:{globs})$"),
+        "path rule": path.str.contains(f"^(?:{globs})$") if globs else pl.lit(False),
         "method rule": pl.col("method").is_in([method.upper() for method in rules.methods]),
         "static file": path.str.contains(_STATIC) & rules.static,
         "health check": (path.str.contains(_HEALTH_CHECK) | pl.col("monitor")) & rules.health_checks,
