@@ -158,7 +158,8 @@ class Ledger:
 
     def between(self, start: int, end: int, *, small_too: bool = True) -> list[Block]:
         """The blocks with requests in this span, in the order that their lines were logged."""
-        days, sizes = range(start // DAY_MS, end // DAY_MS + 1), {False, small_too}
+        days = range(start // DAY_MS, end // DAY_MS + 1)
+        sizes = (False, True) if small_too else (False,)
         ids = set().union(*(self._by_day.get((day, small), ()) for day in days for small in sizes))
         found = [block for block in map(self.blocks.__getitem__, ids) if block.overlaps(start, end)]
         return sorted(found, key=lambda one: (one.days[0][0], one.offset, one.days, one.lines, one.id))

@@ -12,12 +12,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ctxload_assets.arrays import Mask
-from ctxload_assets.logs.reader import COMMENTS, EXCLUDED, REJECTED
+from ctxload_assets.logs.reader import COMMENTS, REASON, REJECTED
 from ctxload_assets.logs.repeats import Keys
 from ctxload_assets.times import DAY_MS
 
-_REASONS = (*EXCLUDED, *REJECTED)
+_REASONS = REASON.categories.to_list()
 _REQUEST = len(_REASONS)
+_IS_REJECTED = np.isin([*_REASONS, ""], REJECTED)
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,9 @@ class Lines:
         is_request: Mask = self.outcomes == _REQUEST
         return is_request
 
-    @property
+    @cached_property
     def is_rejected(self) -> Mask:
-        return (self.outcomes >= len(EXCLUDED)) & ~self.is_request
+        return _IS_REJECTED[self.outcomes]
 
     @cached_property
     def reasons(self) -> dict[str, int]:
@@ -58,7 +59,7 @@ class Lines:
 
     @property
     def failed(self) -> int:
-        return sum(self.reasons.get(reason, 0) for reason in REJECTED)
+        return int(np.count_nonzero(self.is_rejected))
 
     @property
     def judged(self) -> int:

@@ -69,7 +69,7 @@ def _exclusion(settings: Settings) -> pl.Expr:
     rare = requests.sum().over(path_key) < pl.max_horizontal(_RARE_COUNT, requests.sum() * _RARE_SHARE)
     tests = {
         "other host": ~pl.col("host").is_in([*hosts.main, *hosts.further]) & bool(hosts.main),
-        "path rule": path.str.contains(f"^(?:{globs})$") if globs else pl.lit(False),
+        "path rule": path.str.contains(f"^(?:{globs})$"),
         "method rule": pl.col("method").is_in([method.upper() for method in rules.methods]),
         "static file": path.str.contains(_STATIC) & rules.static,
         "health check": (path.str.contains(_HEALTH_CHECK) | pl.col("monitor")) & rules.health_checks,
