@@ -20,6 +20,7 @@ def workers(cluster: str | None, threads: int) -> Iterator[tuple[Executor, int]]
             yield pool, threads
         return
     try:
+        import dask
         from distributed import Client
     except ImportError:
         raise InputError("`cluster` needs Dask", hint="Run: pip install distributed") from None
@@ -29,7 +30,8 @@ def workers(cluster: str | None, threads: int) -> Iterator[tuple[Executor, int]]
         raise CtxloadError(
             "the Dask scheduler does not answer", place=cluster, hint="Is it running?"
         ) from None
-    with client:
+    # Blocks of logs are sent to the workers on purpose, and Dask would warn of each one.
+    with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}):
         if not (threads := sum(client.nthreads().values())):
             raise CtxloadError("the Dask cluster has no workers", place=cluster)
         yield client.get_executor(pure=False), threads

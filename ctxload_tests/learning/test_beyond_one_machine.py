@@ -3,15 +3,17 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from distributed import Client
+from distributed import Client, LocalCluster
 
 from ctxload_assets.actions.learn import learn
 from ctxload_assets.context.facets import Facets
 from ctxload_assets.forecast.intensity import forecast_intensity
 from ctxload_assets.learning.history import History
+from ctxload_assets.logs.files import BLOCK_BYTES
 from ctxload_assets.serving import free_port
 from ctxload_assets.settings import Project
 from ctxload_assets.times import moments
+from ctxload_assets.workers import workers
 from ctxload_tests.support import (
     answers,
     at,
@@ -72,6 +74,17 @@ def test_a_dask_cluster_gives_the_same_tables_also_when_a_worker_is_killed(tmp_p
         )
     assert there.expected.requests.tolist() == here.expected.requests.tolist()
     assert tables(project) == tables(learned_project(tmp_path / "local", FILES))
+
+
+@pytest.mark.filterwarnings("error:Sending large graph")
+def test_a_whole_block_goes_to_a_worker_without_a_warning():
+    with (
+        LocalCluster(
+            n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address="127.0.0.1:0"
+        ) as cluster,
+        workers(cluster.scheduler_address, 1) as (pool, _),
+    ):
+        assert pool.submit(len, bytes(BLOCK_BYTES)).result() == BLOCK_BYTES
 
 
 @pytest.mark.needs("rclone")
